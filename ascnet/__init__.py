@@ -1,0 +1,45 @@
+"""Acoustic scene classification: from labelled recordings to an honest score and a model."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+if TYPE_CHECKING:
+    from ascnet.feature_maps import compute_features
+    from ascnet.fitting import fit
+    from ascnet.inference import Model, load
+    from ascnet.parts import register_classifier, register_feature
+    from ascnet.pipelines.errors import InputError
+    from ascnet.runs import Run
+
+__all__ = [
+    "InputError",
+    "Model",
+    "Run",
+    "compute_features",
+    "fit",
+    "load",
+    "register_classifier",
+    "register_feature",
+]
+
+# Imported on first use, so that `ascnet --help` is instant.
+_HOMES = {
+    "InputError": "pipelines.errors",
+    "Model": "inference",
+    "Run": "runs",
+    "compute_features": "feature_maps",
+    "fit": "fitting",
+    "load": "inference",
+    "register_classifier": "parts",
+    "register_feature": "parts",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ascnet' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"ascnet.{_HOMES[name]}"), name)

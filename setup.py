@@ -1,0 +1,77 @@
+from pathlib import Path
+from runpy import run_path
+
+from setuptools import setup
+
+# `pipelines` and `tuning` are common names in users' projects, so ours install inside `ascnet`.
+setup(
+    name="ascnet",
+    description="Acoustic scene classification: from labelled recordings to a model that ships",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    version=run_path(str(Path(__file__).parent / "ascnet" / "version.py"))["VERSION"],
+    python_requires=">=3.11",
+    packages=[
+        "ascnet",
+        "ascnet.commands",
+        "ascnet.gans",
+        "ascnet.networks",
+        "ascnet.report",
+        "ascnet.training",
+        "ascnet.pipelines",
+        "ascnet.pipelines.corpora",
+        "ascnet.pipelines.features",
+        "ascnet.tuning",
+    ],
+    package_dir={"ascnet.pipelines": "pipelines", "ascnet.tuning": "tuning"},
+    package_data={
+        "ascnet": ["py.typed"],
+        "ascnet.pipelines.corpora": ["*.tsv"],
+        "ascnet.report": ["*.html", "*.css"],
+    },
+    install_requires=[
+        "ai-edge-litert>=2.0; platform_system != 'Windows'",
+        "av>=14",
+        "charset-normalizer>=3.4",
+        "filelock>=3.16",
+        "huggingface-hub>=0.30",
+        "jinja2>=3.1",
+        "keras>=3.16,<4",
+        "keras-tuner>=1.4.8,<1.5",
+        "kymatio>=0.3,<0.4",
+        "librosa>=0.11",
+        "matplotlib>=3.9",
+        "numpy>=2",
+        "platformdirs>=4",
+        "pooch>=1.8",
+        "pydantic>=2.9",
+        "rich>=13",
+        "safetensors>=0.5",
+        "scipy>=1.13",
+        "soundfile>=0.13",
+        "soxr>=0.5",
+        "tensorflow>=2.22,<3",
+        "tensorflow-io>=0.37; python_version < '3.13' and platform_system != 'Windows'",
+        "tomli-w>=1.1",
+        "typer>=0.16",
+        "xxhash>=3.5",
+    ],
+    extras_require={
+        "and-cuda": ["tensorflow[and-cuda]>=2.22,<3"],
+        "tensorboard": ["tensorboard"],
+        "benchmarks": ["audioflux", "psutil", "scikit-learn", "torch"],
+        "dev": [
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "scikit-learn",
+            "sed_eval",
+            "setuptools<80",  # sed_eval imports pkg_resources
+            "tensorboard",
+        ],
+    },
+    entry_points={"console_scripts": ["ascnet = ascnet.cli:main"]},
+)
