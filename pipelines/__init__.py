@@ -1,0 +1,1 @@
+"""Audio in, batches out: decoding, corpora, splits, features, cache and augmentation."""

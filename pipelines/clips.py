@@ -1,0 +1,101 @@
+"""Cutting a recording into clips: one rule for training, evaluation and prediction."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import soxr
+
+from ascnet.pipelines.decoding import Source
+from ascnet.pipelines.errors import UnreadableError
+
+SMALLEST_REMAINDER = 0.25  # of a clip
+
+
+@dataclass(frozen=True)
+class ClipFormat:
+    """What a model takes. Precomputed maps have `bands`, and their rate is in frames a second."""
+
+    rate_hz: float
+    length: int
+    channels: int
+    bands: int = 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.length, *([self.bands] if self.bands else []), self.channels)
+
+    @property
+    def seconds(self) -> float:
+        return self.length / self.rate_hz
+
+    @property
+    def input_name(self) -> str:
+        return "features" if self.bands else "waveform"
+
+
+def clips_of(
+    source: Source, blocks: Iterable[np.ndarray], clip_format: ClipFormat
+) -> Iterator[np.ndarray]:
+    return cut(conform(source, blocks, clip_format), clip_format.length)
+
+
+def conform(
+    source: Source, blocks: Iterable[np.ndarray], clip_format: ClipFormat
+) -> Iterator[np.ndarray]:
+    """Blocks at the format's rate, with its channels. Only a file's first two channels are used."""
+    if source.bands or clip_format.bands:
+        if (source.bands, source.channels) != (clip_format.bands, clip_format.channels):
+            raise UnreadableError(f"it is {_kind(source)}, where {_kind(clip_format)} is needed")
+        yield from blocks
+        return
+    channels = min(source.channels, clip_format.channels)
+    blocks = (_mix_down(block, channels) for block in blocks)
+    if source.rate_hz != clip_format.rate_hz:
+        blocks = _resample(blocks, source.rate_hz, clip_format.rate_hz, channels)
+    for block in blocks:
+        yield block if channels == clip_format.channels else np.hstack([block, block])
+
+
+def cut(blocks: Iterable[np.ndarray], length: int) -> Iterator[np.ndarray]:
+    """Clips end to end, in constant memory.
+
+    A remainder under a quarter of a clip is dropped; a larger one gets a last clip that ends with
+    the recording. A recording shorter than a clip is repeated to fill one.
+    """
+    previous, pending, waiting = None, [], 0
+    for block in blocks:
+        pending.append(block)
+        waiting += len(block)
+        if waiting >= length:
+            joined = np.concatenate(pending) if len(pending) > 1 else block
+            for start in range(0, waiting - length + 1, length):
+                previous = joined[start : start + length]
+                yield previous
+            waiting %= length
+            pending = [joined[len(joined) - waiting :]] if waiting else []
+    if previous is None:
+        if not waiting:
+            raise UnreadableError("it is too short to hold a sample at the model's rate")
+        yield np.resize(np.concatenate(pending), (length, *pending[0].shape[1:]))
+    elif waiting >= SMALLEST_REMAINDER * length:
+        yield np.concatenate([previous[waiting:], *pending])
+
+
+def _kind(thing: Source | ClipFormat) -> str:
+    return f"a map of {thing.bands} bands x {thing.channels} channels" if thing.bands else "audio"
+
+
+def _mix_down(block: np.ndarray, channels: int) -> np.ndarray:
+    if channels == 1 and block.shape[1] > 1:
+        return ((block[:, 0] + block[:, 1]) / 2)[:, None]
+    return np.ascontiguousarray(block[:, :channels])
+
+
+def _resample(
+    blocks: Iterable[np.ndarray], from_hz: float, to_hz: float, channels: int
+) -> Iterator[np.ndarray]:
+    stream = soxr.ResampleStream(from_hz, to_hz, channels, dtype="float32")
+    for block in blocks:
+        yield stream.resample_chunk(block)
+    yield stream.resample_chunk(np.empty((0, channels), np.float32), last=True)

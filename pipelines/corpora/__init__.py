@@ -1,0 +1,1 @@
+"""Where labelled recordings come from: folders, manifests, DCASE corpora and downloads."""

@@ -1,0 +1,65 @@
+"""A corpus in the DCASE layout: `meta.csv`, `audio/` and lists in `evaluation_setup/`."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from ascnet.pipelines.corpora.corpus import Corpus, Recording, Side
+from ascnet.pipelines.corpora.manifests import listed_name, listed_once, recordings_of
+from ascnet.pipelines.corpora.tables import read_table, read_text
+from ascnet.pipelines.errors import InputError
+
+SETUP = "evaluation_setup"
+LIST_NAME = re.compile(r"fold(\d+)_(train|evaluate|test)\.(?:csv|txt)")
+CITY_AND_LOCATION = re.compile(r"([^\W\d]+)-\d+")  # lisbon-1000
+SEGMENT_OF_RECORDING = re.compile(r"(.+)_\d+_\d+")  # a001_30_60, in 2016
+
+
+def is_dcase(folder: Path) -> bool:
+    return (folder / SETUP).is_dir()
+
+
+def read_dcase(root: Path) -> Corpus:
+    """Clips on neither side of a fold take no part in it. Challenge test sets have no labels."""
+    tables = [
+        root / "meta.csv",
+        root / "meta.txt",
+        root / SETUP / "test.csv",
+        root / SETUP / "test.txt",
+    ]
+    if not (meta := next(filter(Path.is_file, tables), None)):
+        raise InputError(f"{root} has {SETUP}/ but neither meta.csv nor {SETUP}/test.csv.")
+    rows = read_table(meta)
+    recordings = listed_once(recordings_of(rows, root))
+    sides = _read_lists(root / SETUP, {recording.name for recording in recordings})
+    has_groups = "group" in rows[0].cells
+    located = tuple(_located(replace(r, sides=sides[r.name]), has_groups) for r in recordings)
+    licence = root / "LICENSE"
+    return Corpus(
+        name=str(root),
+        recordings=located,
+        folds=tuple(sorted({fold for by_fold in sides.values() for fold in by_fold})),
+        grouped=any(recording.group != recording.name for recording in located),
+        licence=read_text(licence).strip() if licence.is_file() else "",
+    )
+
+
+def _read_lists(folder: Path, known: set[str]) -> dict[str, dict[int, Side]]:
+    sides: dict[str, dict[int, Side]] = defaultdict(dict)
+    # Training lists come first, so that a clip listed on both sides is a test clip.
+    for table in sorted(folder.iterdir(), reverse=True):
+        if match := LIST_NAME.fullmatch(table.name):
+            for row in read_table(table):
+                if (name := listed_name(row)) not in known:
+                    raise InputError(f"{row.origin}: {name} is not in the corpus's meta file.")
+                sides[name][int(match[1])] = "train" if match[2] == "train" else "test"
+    return sides
+
+
+def _located(recording: Recording, has_groups: bool) -> Recording:
+    if not has_groups and (match := SEGMENT_OF_RECORDING.fullmatch(recording.path.stem)):
+        return replace(recording, group=match[1])
+    if match := CITY_AND_LOCATION.fullmatch(recording.group):
+        return replace(recording, columns={"city": match[1], **recording.columns})
+    return recording

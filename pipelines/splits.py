@@ -1,0 +1,138 @@
+"""Grouped, stratified splits. Indices count a corpus's recordings."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ascnet.pipelines.corpora.corpus import Corpus, Side, sides_by_fold
+from ascnet.pipelines.errors import InputError
+
+
+@dataclass(frozen=True)
+class Part:
+    """Recordings that a network trains on, and those held out from it."""
+
+    train: np.ndarray
+    validation: np.ndarray
+
+
+@dataclass(frozen=True)
+class Split:
+    """One fold. With several parts, each development recording is held out by one of them."""
+
+    parts: tuple[Part, ...]
+    test: np.ndarray
+    withheld: np.ndarray  # listed for training, but tied to a held-out recording
+
+    @property
+    def development(self) -> np.ndarray:
+        return np.union1d(self.parts[0].train, self.parts[0].validation)
+
+
+def tie(*keys: Sequence[Hashable]) -> np.ndarray:
+    """A number per recording, shared by all that are linked through any of the keys."""
+    parent = list(range(len(keys[0])))
+
+    def root(index: int) -> int:
+        while parent[index] != index:
+            parent[index] = parent[parent[index]]
+            index = parent[index]
+        return index
+
+    for key in keys:
+        first: dict[Hashable, int] = {}
+        for index, value in enumerate(key):
+            if value:
+                low, high = sorted((root(first.setdefault(value, index)), root(index)))
+                parent[high] = low
+    return np.array([root(index) for index in range(len(parent))], int)
+
+
+def with_folds(corpus: Corpus, folds: int, seed: int) -> Corpus:
+    """The corpus with its own folds, or else with new ones."""
+    if corpus.folds:
+        return corpus
+    ties = tie(corpus.column("group"), corpus.column("digest"))
+    parts = deal(corpus.column("label"), ties, folds, seed)
+    if parts.max() < 0:
+        raise InputError(
+            "Nothing can be held out for testing: no class has recordings from two groups. "
+            "Add recordings from other places, or check the groups (in class folders, each "
+            "subfolder is one; split.group_pattern takes them from file names instead)."
+        )
+    sides = sides_by_fold(range(1, parts.max() + 2))
+    always_trains: dict[int, Side] = dict.fromkeys(sides, "train")
+    recordings = (
+        replace(recording, sides=sides.get(part + 1, always_trains))
+        for recording, part in zip(corpus.recordings, parts.tolist())
+    )
+    return replace(corpus, recordings=tuple(recordings), folds=tuple(sides))
+
+
+def split_fold(
+    corpus: Corpus, ties: np.ndarray, fold: int, *, fraction: float, inner_folds: int, seed: int
+) -> Split:
+    """Split for one fold. Where the corpus puts one tie on two sides, the held-out side wins."""
+    test, validation, train = (corpus.side(fold, side) for side in ("test", "validation", "train"))
+    listed = np.union1d(train, validation)
+    validation = validation[~np.isin(ties[validation], ties[test])]
+    train = train[~np.isin(ties[train], ties[np.union1d(test, validation)])]
+    withheld = np.setdiff1d(listed, np.union1d(train, validation))
+    if len(validation) or not len(train):
+        return Split((Part(train, validation),), test, withheld)
+    labels = np.array(corpus.column("label"))[train].tolist()
+    if inner_folds:
+        dealt = deal(labels, ties[train], inner_folds, seed)
+        masks = [dealt == part for part in range(max(dealt.max() + 1, 1))]
+    else:
+        masks = [hold_out(labels, ties[train], fraction, seed)]
+    return Split(tuple(Part(train[~mask], train[mask]) for mask in masks), test, withheld)
+
+
+def deal(labels: Sequence[str], groups: np.ndarray, parts: int, seed: int) -> np.ndarray:
+    """A part for each recording, with groups whole and each class spread evenly.
+
+    No part holds all of a class, so leaving one out never loses it. Groups that this leaves no
+    place for get -1: they always train.
+    """
+    totals = Counter(labels)
+    held: list[Counter[str]] = [Counter() for _ in range(parts)]
+    part_of = {}
+    by_size = sorted(_shuffled(labels, groups, seed).items(), key=lambda item: -item[1].total())
+    sizes = [0] * parts
+    for group, counts in by_size:
+        room = [
+            (sum(held[part][c] * n / totals[c] ** 2 for c, n in counts.items()), sizes[part], part)
+            for part in range(parts)
+            if all(held[part][c] + n < totals[c] for c, n in counts.items())
+        ]
+        part = part_of[group] = min(room)[2] if room else -1
+        if room:
+            held[part].update(counts)
+            sizes[part] += counts.total()
+    return np.array([part_of[group] for group in groups.tolist()], int)
+
+
+def hold_out(labels: Sequence[str], groups: np.ndarray, fraction: float, seed: int) -> np.ndarray:
+    """A mask of whole groups with about `fraction` of each class, and never all of one."""
+    totals = Counter(labels)
+    held: Counter[str] = Counter()
+    chosen = []
+    for group, counts in _shuffled(labels, groups, seed).items():
+        leaves_some = all(held[c] + n < totals[c] for c, n in counts.items())
+        surplus = sum((held[c] + n / 2) / totals[c] - fraction for c, n in counts.items())
+        is_first = any(not held[c] and n <= totals[c] / 2 for c, n in counts.items())
+        if leaves_some and (surplus < 0 or is_first):
+            chosen.append(group)
+            held.update(counts)
+    return np.isin(groups, chosen)
+
+
+def _shuffled(labels: Sequence[str], groups: np.ndarray, seed: int) -> dict[int, Counter[str]]:
+    counts: dict[int, Counter[str]] = defaultdict(Counter)
+    for label, group in zip(labels, groups.tolist()):
+        counts[group][label] += 1
+    order = np.random.default_rng(seed).permutation(sorted(counts))
+    return {group: counts[group] for group in order.tolist()}
