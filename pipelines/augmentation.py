@@ -1,0 +1,135 @@
+"""Augmentations of a batch of feature maps. All randomness comes from the seed passed in."""
+
+import functools
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+
+from ascnet.pipelines.augmentation_settings import BATCH_AUGMENTATIONS, AugmentationSettings
+from ascnet.pipelines.features.catalogue import MapSpec
+from ascnet.pipelines.features.filterbanks import mel_centres_hz
+
+Batch = dict[str, tf.Tensor]  # maps (batch, frames, bands, channels), labels, domains
+LOWEST_CUTOFF_HZ = 3600  # an 8 kHz file
+COLOUR_CURVES = 4
+SPECAUGMENT_MASKS = 512
+
+
+@dataclass(frozen=True)
+class Augmenter:
+    """A clip's partner in mixing is its neighbour in the shuffled batch."""
+
+    names: Sequence[str]
+    settings: AugmentationSettings
+    spec: MapSpec
+
+    def __call__(self, batch: Batch, seed: tf.Tensor) -> Batch:
+        for position, name in enumerate(BATCH_AUGMENTATIONS):
+            if name in self.names:
+                seeds = tf.unstack(tf.random.split(tf.random.fold_in(seed, position), 4))
+                batch = batch | getattr(self, name)(batch, seeds)
+        return batch
+
+    def mixup(self, batch: Batch, seeds: list[tf.Tensor]) -> Batch:
+        share = _beta(self.settings.mixup_alpha, batch["maps"], seeds)
+        shares = {"maps": share, "labels": share[..., 0, 0], "domains": share[..., 0, 0]}
+        return {key: _blend(batch[key], shares[key]) for key in shares}
+
+    def mixmask(self, batch: Batch, seeds: list[tf.Tensor]) -> Batch:
+        maps = batch["maps"]
+        in_time = self._band(maps, 1, seeds[:2])[:, :, None, None]
+        in_frequency = self._band(maps, 2, seeds[2:])[:, None, :, None]
+        return {"maps": tf.where(in_time | in_frequency, _blend(maps, 0.5), maps)}
+
+    def mixstyle(self, batch: Batch, seeds: list[tf.Tensor]) -> Batch:
+        maps = batch["maps"]
+        mean, variance = tf.nn.moments(maps, axes=[1], keepdims=True)
+        deviation = tf.sqrt(variance + 1e-6)
+        share = _beta(self.settings.mixstyle_alpha, maps, seeds)
+        styled = (maps - mean) / deviation * _blend(deviation, share) + _blend(mean, share)
+        chosen = _uniform(maps, seeds[2]) < self.settings.mixstyle_probability
+        return {"maps": tf.where(chosen, styled, maps)}
+
+    def specaugment(self, batch: Batch, seeds: list[tf.Tensor]) -> Batch:
+        maps = batch["maps"]
+        pools = _specaugment_masks(*maps.shape[1:3], self.settings.mask_fraction)
+        in_time, in_frequency = (
+            tf.gather(pool, tf.cast(_uniform(maps, seed)[:, 0, 0, 0] * len(pool), tf.int32))
+            for pool, seed in zip(pools, seeds)
+        )
+        mean = tf.reduce_mean(maps, axis=[0, 1], keepdims=True)
+        return {"maps": tf.where((in_time | in_frequency)[..., None], mean, maps)}
+
+    def vary(self, batch: Batch, seeds: list[tf.Tensor]) -> Batch:
+        maps = batch["maps"]
+        size, _, bands, _ = maps.shape
+        if reach := round(self.settings.shift_fraction * bands):
+            shifts = tf.random.stateless_uniform([size, 1], seeds[0], -reach, reach + 1, tf.int32)
+            sources = tf.clip_by_value(tf.range(bands) + shifts, 0, bands - 1)
+            by_band = tf.gather(tf.transpose(maps, [0, 2, 1, 3]), sources, batch_dims=1)
+            maps = tf.transpose(by_band, [0, 2, 1, 3])
+        curves = np.cos(np.pi * np.outer(np.arange(COLOUR_CURVES), np.arange(bands) / bands))
+        deviation = self.settings.colour_db * math.log(10) / 10
+        amounts = tf.random.stateless_normal([size, COLOUR_CURVES], seeds[1], stddev=deviation)
+        coloured = maps + (amounts @ curves.astype(np.float32))[:, None, :, None]
+        if self.spec.is_log_power:  # silence stays silence
+            floor = self.spec.floor
+            coloured = tf.where(maps > floor + 0.1, tf.maximum(coloured, floor), maps)
+        return {"maps": coloured}
+
+    def degrade(self, batch: Batch, seeds: list[tf.Tensor]) -> Batch:
+        maps, spec = batch["maps"], self.spec
+        highest_hz = max(spec.rate_hz / 2, LOWEST_CUTOFF_HZ)
+        cutoff_hz = LOWEST_CUTOFF_HZ * (highest_hz / LOWEST_CUTOFF_HZ) ** _uniform(maps, seeds[0])
+        filtered = _uniform(maps, seeds[1]) < self.settings.low_pass_probability
+        lost = filtered & (mel_centres_hz(spec)[:, None] > cutoff_hz)
+        if spec.channels == "avediff":
+            is_difference = np.arange(maps.shape[3]) >= maps.shape[3] // 2
+            lost |= (_uniform(maps, seeds[2]) < self.settings.mono_probability) & is_difference
+        return {"maps": tf.where(lost, spec.floor, maps)}
+
+    def _band(self, maps: tf.Tensor, axis: int, seeds: list[tf.Tensor]) -> tf.Tensor:
+        """(batch, length), true in one stretch per clip."""
+        length = maps.shape[axis]
+        draws = [_uniform(maps, seed)[..., 0, 0] for seed in seeds]
+        width = tf.floor(draws[0] * (int(self.settings.mask_fraction * length) + 1))
+        start = tf.floor(draws[1] * (length - width + 1))
+        positions = tf.range(length, dtype=tf.float32)
+        return (positions >= start) & (positions < start + width)
+
+
+@functools.cache
+def _specaugment_masks(frames: int, bands: int, fraction: float) -> tuple[np.ndarray, np.ndarray]:
+    """Pools to pick from by key: tensorflow-io draws from global state, which a resume loses."""
+    with warnings.catch_warnings(action="ignore"), tf.init_scope():  # its native library fails
+        from tensorflow_io import audio
+
+        tf.random.set_seed(0)
+        in_time, in_frequency = (
+            np.stack([mask(np.ones(shape), widest + 1) for _ in range(SPECAUGMENT_MASKS)]) == 0
+            for mask, shape, widest in [
+                (audio.time_mask, (frames, 1), min(int(fraction * frames), frames - 1)),
+                (audio.freq_mask, (1, bands), min(int(fraction * bands), bands - 1)),
+            ]
+        )
+    return in_time, in_frequency
+
+
+def _uniform(maps: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    return tf.random.stateless_uniform([maps.shape[0], 1, 1, 1], seed)
+
+
+def _beta(alpha: float, maps: tf.Tensor, seeds: list[tf.Tensor]) -> tf.Tensor:
+    shape = [maps.shape[0], 1, 1, 1]
+    first, second = (
+        tf.random.stateless_gamma(shape, s, alpha, dtype=tf.float64) for s in seeds[:2]
+    )
+    return tf.cast(first / (first + second), tf.float32)
+
+
+def _blend(values: tf.Tensor, share: tf.Tensor | float) -> tf.Tensor:
+    return share * values + (1 - share) * tf.roll(values, 1, axis=0)

@@ -1,0 +1,34 @@
+"""The augmentations by name, and their settings, without importing TensorFlow."""
+
+from pydantic import Field
+
+from ascnet.pipelines.sections import Section
+
+# In the order in which they are applied to a batch.
+BATCH_AUGMENTATIONS = {
+    "vary": "shift the bands a little, and colour them as another microphone would",
+    "degrade": "at times remove the upper bands or the stereo image",
+    "mixstyle": "mix two clips' per-band means and deviations",
+    "mixmask": "average with another clip inside one time and one frequency band",
+    "specaugment": "blank one time and one frequency band",
+    "mixup": "mix two clips and their labels",
+}
+
+
+class AugmentationSettings(Section):
+    mixup_alpha: float = Field(0.2, gt=0)
+    """Mixup's share is drawn from Beta(alpha, alpha)."""
+    mask_fraction: float = Field(0.1, ge=0, le=1)
+    """The widest band of mixmask and specaugment, as a share of its axis."""
+    mixstyle_alpha: float = Field(0.3, gt=0)
+    """Mixstyle's share is drawn from Beta(alpha, alpha)."""
+    mixstyle_probability: float = Field(0.5, ge=0, le=1)
+    """The share of clips that mixstyle changes."""
+    shift_fraction: float = Field(0.03, ge=0, le=0.5)
+    """vary: the largest shift, as a share of the bands."""
+    colour_db: float = Field(2.0, ge=0, le=30)
+    """vary: the deviation of each of four smooth curves over the bands."""
+    low_pass_probability: float = Field(0.3, ge=0, le=1)
+    """degrade: the share of clips that lose their upper bands."""
+    mono_probability: float = Field(0.35, ge=0, le=1)
+    """degrade: the share of clips that lose their difference channel."""

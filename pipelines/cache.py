@@ -1,0 +1,84 @@
+"""Feature maps on disk: one checksummed file per recording and feature."""
+
+import json
+import struct
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from ascnet.pipelines.clips import ClipFormat
+from ascnet.pipelines.content import Content
+from ascnet.pipelines.features.catalogue import MapSpec
+from ascnet.pipelines.storage import cache_folder, digest_of, replacing
+
+VERSION = 1  # raise when decoding, cutting or a feature gives other values
+PREFIX = struct.Struct("<QI")  # checksum of the rest, length of the JSON header
+# Log power is kept as 16-bit fixed point: the size of float16, at an eighth of its error.
+LOG_POWER_STEP = 1 / 512
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    offset: int
+    shape: tuple[int, ...]  # (clips, frames, bands, channels)
+    dtype: np.dtype
+    content: Content | None
+
+    def stored(self, first_frame: int = 0, frames: int | None = None) -> np.ndarray:
+        """Undecoded frames, counted across the entry's clips."""
+        size = self.shape[2] * self.shape[3]
+        count = (self.shape[0] * self.shape[1] if frames is None else frames) * size
+        with self.path.open("rb", buffering=0) as file:
+            file.seek(self.offset + first_frame * size * self.dtype.itemsize)
+            values = np.frombuffer(file.read(count * self.dtype.itemsize), self.dtype)
+        return values.reshape(-1, *self.shape[2:])
+
+
+def features_folder() -> Path:
+    return cache_folder() / "features"
+
+
+def entry_folder(spec: MapSpec, clip: ClipFormat) -> Path:
+    # A mono feature is the same whether or not the model's other members need stereo.
+    return features_folder() / digest_of([VERSION, spec.model_dump(), clip.length, clip.bands])
+
+
+def encode(maps: np.ndarray, spec: MapSpec) -> np.ndarray:
+    if not spec.is_log_power:
+        return maps.astype("<f4", copy=False)
+    return np.rint(maps / LOG_POWER_STEP).clip(-(2**15), 2**15 - 1).astype("<i2")
+
+
+def decode(stored: np.ndarray) -> np.ndarray:
+    return stored * np.float32(LOG_POWER_STEP) if stored.dtype.kind == "i" else stored
+
+
+def write_entry(path: Path, stored: np.ndarray, content: Content | None = None) -> Entry:
+    fields = [stored.shape, stored.dtype.str, content and asdict(content)]
+    header = json.dumps(fields).encode()
+    body = header + stored.tobytes()
+    with replacing(path) as partial:
+        partial.write_bytes(PREFIX.pack(xxhash.xxh3_64_intdigest(body), len(header)) + body)
+    return Entry(path, PREFIX.size + len(header), stored.shape, stored.dtype, content)
+
+
+def read_entry(path: Path) -> Entry | None:
+    """The entry, or None if it is absent or damaged."""
+    try:
+        data = memoryview(path.read_bytes())
+        checksum, length = PREFIX.unpack_from(data)
+    except (FileNotFoundError, struct.error):
+        return None
+    body = data[PREFIX.size :]
+    if xxhash.xxh3_64_intdigest(body) != checksum or length > len(body):
+        return None
+    try:
+        shape, dtype, content = json.loads(bytes(body[:length]))
+    except ValueError:
+        return None
+    return Entry(
+        path, PREFIX.size + length, tuple(shape), np.dtype(dtype), content and Content(**content)
+    )

@@ -1,0 +1,111 @@
+"""Filling the cache: a tf.data pipeline that decodes each recording once for all its features."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from ascnet.pipelines import cache
+from ascnet.pipelines.clips import ClipFormat, clips_of
+from ascnet.pipelines.content import Content, Listener
+from ascnet.pipelines.cores import usable_cores
+from ascnet.pipelines.corpora.corpus import Corpus, Recording
+from ascnet.pipelines.decoding import open_source
+from ascnet.pipelines.errors import UnreadableError
+from ascnet.pipelines.features.catalogue import MapSpec
+from ascnet.pipelines.features.layers import FeatureMap
+from ascnet.pipelines.progress import progress, say
+
+
+def extract(
+    corpus: Corpus, specs: Sequence[MapSpec], clip: ClipFormat
+) -> tuple[Corpus, dict[MapSpec, list[cache.Entry]]]:
+    """A surveyed corpus without what cannot be decoded, and each feature's entries for the rest."""
+    specs = list(dict.fromkeys(specs))
+    unique = {recording.digest: recording for recording in corpus.recordings}
+    folders = {spec: cache.entry_folder(spec, clip) for spec in specs}
+    entries: dict[tuple[MapSpec, str], cache.Entry] = {}
+    lacking: dict[tuple[MapSpec, ...], list[Recording]] = defaultdict(list)
+    with progress("Checking the cache", len(unique)) as advance:
+        for digest, recording in unique.items():
+            for spec in specs:
+                if entry := cache.read_entry(folders[spec] / digest):
+                    entries[spec, digest] = entry
+            if absent := tuple(spec for spec in specs if (spec, digest) not in entries):
+                lacking[absent].append(recording)
+            advance()
+    cached, causes = len(entries), {}
+    with progress("Features", sum(map(len, lacking.values()))) as advance:
+        for absent, recordings in lacking.items():
+            for recording, outcome in _compute(recordings, absent, clip):
+                if isinstance(outcome, str):
+                    causes[recording.digest] = outcome
+                else:
+                    for spec, stored in zip(absent, outcome[0]):
+                        path = folders[spec] / recording.digest
+                        entries[spec, recording.digest] = cache.write_entry(
+                            path, stored, outcome[1]
+                        )
+                advance()
+    say(f"Features: {len(entries) - cached} computed, {cached} from the cache.")
+    digests = corpus.column("digest")
+    corpus = corpus.without({i: causes[d] for i, d in enumerate(digests) if d in causes})
+    return corpus, {spec: [entries[spec, d] for d in corpus.column("digest")] for spec in specs}
+
+
+def _compute(
+    recordings: Sequence[Recording], specs: Sequence[MapSpec], clip: ClipFormat
+) -> Iterator[tuple[Recording, tuple[list[np.ndarray], Content] | str]]:
+    """Each recording with its encoded maps and content, or with why it has none."""
+    cores = usable_cores()
+    layers = [FeatureMap(spec.model_dump()) for spec in specs]
+    contents: dict[int, Content] = {}
+    failures: dict[int, str] = {}
+    queue = itertools.count()
+
+    def decode() -> Iterator[tuple[int, bool, np.ndarray]]:
+        """Recording, whether this is its last clip, clip. Each core runs one of these."""
+        while (index := next(queue)) < len(recordings):
+            recording = recordings[index]
+            try:
+                with open_source(recording.path, clip.rate_hz) as source:
+                    listener = Listener(source)
+                    blocks = listener.hear(source.blocks(recording.start_s, recording.end_s))
+                    clips = clips_of(source, blocks, clip)
+                    current = next(clips)
+                    for following in clips:
+                        yield index, False, current
+                        current = following
+                contents[index] = listener.content()
+                yield index, True, current
+            except UnreadableError as error:
+                failures[index] = str(error)
+
+    signature = (tf.TensorSpec((), tf.int64), tf.TensorSpec((), tf.bool), tf.TensorSpec(clip.shape))
+    dataset = (
+        tf.data.Dataset.range(cores)
+        .interleave(
+            lambda _: tf.data.Dataset.from_generator(decode, output_signature=signature),
+            cycle_length=cores,
+            num_parallel_calls=cores,
+            deterministic=False,
+        )
+        .map(
+            lambda index, last, samples: (index, last, tuple(f(samples[None]) for f in layers)),
+            num_parallel_calls=cores,
+        )
+        .prefetch(cores)
+    )
+    pending: dict[int, list[list[np.ndarray]]] = defaultdict(list)
+    for index, last, maps in dataset.as_numpy_iterator():
+        if not all(np.isfinite(one).all() for one in maps):
+            failures[index] = "its features overflow or are NaN"
+        elif index not in failures:
+            pending[index].append([cache.encode(one, spec) for one, spec in zip(maps, specs)])
+            if last:
+                stored = [np.concatenate(clips) for clips in zip(*pending.pop(index))]
+                yield recordings[index], (stored, contents.pop(index))
+    for index, cause in failures.items():
+        yield recordings[index], cause

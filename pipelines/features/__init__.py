@@ -1,0 +1,1 @@
+"""Feature maps as Keras layers. `catalogue` describes them without importing TensorFlow."""

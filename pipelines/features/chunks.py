@@ -1,0 +1,65 @@
+"""Running a kernel over time in fixed chunks under XLA.
+
+A chunk fits the processor's cache, and its shape never changes, so a kernel compiles once for
+recordings of every length and batches of every size.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import tensorflow as tf
+
+_PORTABLE = ContextVar("portable", default=False)
+
+
+@contextmanager
+def portable_graph() -> Iterator[None]:
+    """Trace plain operations, without XLA or loops, as LiteRT needs."""
+    token = _PORTABLE.set(True)
+    try:
+        yield
+    finally:
+        _PORTABLE.reset(token)
+
+
+def is_portable() -> bool:
+    return _PORTABLE.get()
+
+
+def size_of(tensor: tf.Tensor, axis: int) -> int | tf.Tensor:
+    """An axis's length, as a Python number where that is known."""
+    return tf.shape(tensor)[axis] if tensor.shape[axis] is None else tensor.shape[axis]
+
+
+class Chunked:
+    """Applies `kernel`: (frames * stride + halo, ...) -> (frames, ...) to a batch of signals."""
+
+    def __init__(
+        self, kernel: Callable[[tf.Tensor], tf.Tensor], *, frames: int, stride: int = 1, halo: int
+    ) -> None:
+        self._kernel, self._frames, self._stride, self._halo = kernel, frames, stride, halo
+        self._compiled = tf.function(kernel, jit_compile=True, autograph=False)
+
+    def __call__(self, signals: tf.Tensor, frames: int | tf.Tensor, left_pad: int = 0) -> tf.Tensor:
+        """`frames` outputs per signal, which is zero-padded as far as they need."""
+        per_chunk = frames if is_portable() else self._frames
+        count = -(-frames // per_chunk)
+        if isinstance(frames, int):
+            per_chunk = -(-frames // count)
+        step = per_chunk * self._stride
+        right_pad = count * step + self._halo - left_pad - size_of(signals, 1)
+        rest = signals.shape[2:].as_list()
+        padding = [[0, 0], [left_pad, tf.maximum(right_pad, 0)], *[[0, 0]] * len(rest)]
+        padded = tf.pad(signals, padding)
+        if is_portable():
+            return tf.stack([self._kernel(one[: step + self._halo]) for one in tf.unstack(padded)])
+
+        def one_chunk(index: tf.Tensor) -> tf.Tensor:
+            begin = [index // count, index % count * step, *[0] * len(rest)]
+            shape = [step + self._halo, *rest]
+            return self._compiled(tf.reshape(tf.slice(padded, begin, [1, *shape]), shape))
+
+        indices = tf.range(size_of(signals, 0) * count)
+        chunks = tf.map_fn(one_chunk, indices, fn_output_signature=tf.float32)
+        return tf.reshape(chunks, [-1, count * per_chunk, *chunks.shape[2:]])[:, :frames]

@@ -1,0 +1,74 @@
+"""Harmonic-percussive separation, as `librosa.decompose.hpss` does it, with a sorting network."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+import tensorflow as tf
+
+from ascnet.pipelines.features.catalogue import MapSpec
+from ascnet.pipelines.features.chunks import Chunked, size_of
+from ascnet.pipelines.features.filterbanks import apply_bank, mel_bank
+from ascnet.pipelines.features.spectra import Transform, from_spectra, log_floored
+
+WIDTH = 31
+REACH = WIDTH // 2
+
+
+def harmonic_percussive(spec: MapSpec) -> Transform:
+    """Log-mel maps of the signal, its harmonic part and its percussive part."""
+    bank = mel_bank(spec.rate_hz, spec.fft_size, spec.bands)
+    spectrogram = from_spectra(spec, tf.identity)
+
+    def kernel(padded: tf.Tensor) -> tf.Tensor:
+        # Squaring keeps order, so medians of power are the squared medians of magnitude.
+        power = padded[REACH:-REACH]  # (frames, bins)
+        frames, bins = power.shape
+        wide = tf.pad(power, [[0, 0], [REACH, REACH]], "SYMMETRIC")
+        harmonic = median([padded[i : i + frames] for i in range(WIDTH)])
+        percussive = median([wide[:, i : i + bins] for i in range(WIDTH)])
+        total = harmonic + percussive
+        share = tf.where(total > 0, harmonic / tf.maximum(total, np.finfo(np.float32).tiny), 0.5)
+        rest = tf.where(total > 0, percussive / tf.maximum(total, np.finfo(np.float32).tiny), 0.5)
+        parts = tf.concat([power, power * tf.square(share), power * tf.square(rest)], axis=0)
+        maps = tf.reshape(log_floored(apply_bank(parts, bank)), [3, frames, spec.bands])
+        return tf.transpose(maps, [1, 2, 0])
+
+    chunked = Chunked(kernel, frames=64, halo=2 * REACH)
+
+    def transform(signals: tf.Tensor) -> tf.Tensor:
+        power = spectrogram(signals)  # (signals, frames, bins)
+        frames = size_of(power, 1)
+        cycle = tf.range(-REACH, frames + REACH) % (2 * frames)  # mirrored as often as needed
+        return chunked(tf.gather(power, tf.minimum(cycle, 2 * frames - 1 - cycle), axis=1), frames)
+
+    return transform
+
+
+def median(values: list[tf.Tensor]) -> tf.Tensor:
+    """Element-wise median of an odd number of tensors, by minima and maxima alone."""
+    values = list(values)
+    for low, high in _comparisons(len(values)):
+        pair = values[low], values[high]
+        values[low], values[high] = tf.minimum(*pair), tf.maximum(*pair)
+    return values[len(values) // 2]
+
+
+@functools.cache
+def _comparisons(size: int) -> list[tuple[int, int]]:
+    """The part of a sorting network that the middle output depends on."""
+    needed, kept = {size // 2}, []
+    for pair in reversed(list(_odd_even_merge_sort(size))):
+        if needed.intersection(pair):
+            needed.update(pair)
+            kept.append(pair)
+    return kept[::-1]
+
+
+def _odd_even_merge_sort(size: int) -> Iterator[tuple[int, int]]:
+    for run in (2**power for power in range((size - 1).bit_length())):
+        for gap in (run >> shift for shift in range(run.bit_length())):
+            for start in range(gap % run, size - gap, 2 * gap):
+                for low in range(start, min(start + gap, size - gap)):
+                    if low // (2 * run) == (low + gap) // (2 * run):
+                        yield low, low + gap

@@ -1,0 +1,138 @@
+"""The front end. These layers fill the cache, and they stand at the front of every saved model."""
+
+import functools
+import math
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+import xxhash
+
+from ascnet.pipelines.clips import ClipFormat
+from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.features import spectra
+from ascnet.pipelines.features.catalogue import POWER_FLOOR, MapSpec, feature_named
+from ascnet.pipelines.features.chunks import Chunked, size_of
+from ascnet.pipelines.features.filterbanks import mel_centres_hz
+from ascnet.pipelines.features.hpss import harmonic_percussive
+from ascnet.pipelines.features.scattering import scattering
+
+# Each maps (signals, samples) to (signals, frames, bands, parts).
+TRANSFORMS = {
+    "mel": spectra.log_mel,
+    "scalogram": spectra.scalogram,
+    "spd": spectra.power_distribution,
+    "hpss": harmonic_percussive,
+    "scattering": scattering,
+}
+LEVEL_BELOW_HZ = 3500  # what even a telephone keeps, so that a low-pass leaves the level alone
+DELTA_REACH = 4
+
+
+@functools.lru_cache(maxsize=32)
+def _transform(spec: MapSpec) -> spectra.Transform:
+    """Shared between layers, so that a process compiles each kernel once."""
+    return TRANSFORMS[spec.transform](spec)
+
+
+class Float32Layer(keras.layers.Layer):
+    """Computes in float32 under any mixed-precision policy."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**(kwargs | {"dtype": "float32"}))
+
+
+@keras.saving.register_keras_serializable("ascnet")
+class FeatureMap(Float32Layer):
+    """(batch, samples, channels) -> (batch, frames, bands, channels)."""
+
+    def __init__(self, spec: dict[str, Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.spec = MapSpec(**spec)
+        if self.spec.transform not in TRANSFORMS:
+            feature_named(self.spec.transform)
+
+    def call(self, clips: tf.Tensor) -> tf.Tensor:
+        maps = clips if self.spec.transform == "precomputed" else self._transformed(clips)
+        if self.spec.average_frames > 1:
+            maps = self._averaged(maps)
+        return self._relative(maps) if self.spec.range_db else maps
+
+    def _transformed(self, waveforms: tf.Tensor) -> tf.Tensor:
+        signals = self._mixed(waveforms)
+        if self.spec.transform not in TRANSFORMS:
+            function: Any = feature_named(self.spec.transform).function
+            return tf.cast(function(tf.stack(signals, axis=-1), int(self.spec.rate_hz)), tf.float32)
+        return tf.concat([_transform(self.spec)(signal) for signal in signals], axis=-1)
+
+    def _mixed(self, waveforms: tf.Tensor) -> list[tf.Tensor]:
+        if waveforms.shape[-1] == 1:
+            return [tf.squeeze(waveforms, -1)]
+        left, right = tf.unstack(waveforms, axis=-1)
+        if self.spec.channels == "leftright":
+            return [left, right]
+        average = (left + right) / 2
+        return [average, (left - right) / 2] if self.spec.channels == "avediff" else [average]
+
+    def _averaged(self, maps: tf.Tensor) -> tf.Tensor:
+        """The log of the mean power in runs of frames."""
+        run, (bands, channels) = self.spec.average_frames, maps.shape[2:]
+        runs = size_of(maps, 1) // run
+        grouped = tf.reshape(maps[:, : runs * run], [-1, runs, run, bands * channels])
+        peak = tf.reduce_max(grouped, axis=2, keepdims=True)
+        means = peak + tf.math.log(tf.reduce_mean(tf.exp(grouped - peak), axis=2, keepdims=True))
+        return tf.reshape(means, [-1, runs, bands, channels])
+
+    def _relative(self, maps: tf.Tensor) -> tf.Tensor:
+        low_bands = max(1, int((mel_centres_hz(self.spec) < LEVEL_BELOW_HZ).sum()))
+        power = tf.exp(maps) - POWER_FLOOR
+        level = tf.reduce_mean(power[:, :, :low_bands, :1], axis=[1, 2, 3], keepdims=True)
+        relative = tf.nn.relu(power) / tf.maximum(level, POWER_FLOOR)
+        return tf.math.log(relative + math.exp(self.spec.floor))
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"spec": self.spec.model_dump()}
+
+
+def deltas_within(maps: tf.Tensor) -> tf.Tensor:
+    """Maps with their deltas as more channels, less `DELTA_REACH` frames at each end.
+
+    The deltas are the first and second derivatives of a least-squares line and parabola.
+    """
+    offsets = np.arange(-DELTA_REACH, DELTA_REACH + 1)
+    curve = offsets**2 - np.mean(offsets**2)
+    frames = maps.shape[-3] - 2 * DELTA_REACH
+    shifted = [maps[..., start : start + frames, :, :] for start in range(len(offsets))]
+    derivatives = [
+        tf.add_n([float(tap) * part for tap, part in zip(taps, shifted) if tap])
+        for taps in (offsets / (offsets @ offsets), 2 * curve / (curve @ curve))
+    ]
+    return tf.concat([shifted[DELTA_REACH], *derivatives], axis=-1)
+
+
+_chunked_deltas = Chunked(deltas_within, frames=128, halo=2 * DELTA_REACH)
+
+
+@keras.saving.register_keras_serializable("ascnet")
+class Deltas(Float32Layer):
+    """Appends delta and delta-delta channels, with the edge frames repeated."""
+
+    def call(self, maps: tf.Tensor) -> tf.Tensor:
+        frames = size_of(maps, 1)
+        edged = tf.clip_by_value(tf.range(-DELTA_REACH, frames + DELTA_REACH), 0, frames - 1)
+        return _chunked_deltas(tf.gather(maps, edged, axis=1), frames)
+
+
+def fingerprinted(spec: MapSpec, clip: ClipFormat) -> MapSpec:
+    """A user's feature is known by what it computes, so editing it never finds stale maps."""
+    if spec.transform in (*TRANSFORMS, "precomputed"):
+        return spec
+    noise = np.random.default_rng(0).normal(size=clip.shape).T * np.geomspace(1e-7, 1, clip.length)
+    maps = FeatureMap(spec.model_dump())(noise.T[None].astype(np.float32)).numpy()
+    if maps.ndim != 4:
+        raise InputError(
+            f"The feature {spec.transform} gave shape {maps.shape}, "
+            "not (batch, frames, bands, channels)."
+        )
+    return spec.model_copy(update={"probe": xxhash.xxh3_64_hexdigest(maps.tobytes())})
