@@ -1,0 +1,1 @@
+"""IOA's GAN augmentation: the networks, their training steps, and the accept-or-reject scheme."""

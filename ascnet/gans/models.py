@@ -1,0 +1,130 @@
+"""ACGAN (IOA equations 1 to 3) and CVAE/ACGAN (4 to 6). Every term is a mean."""
+
+import math
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ascnet.gans import networks
+from ascnet.networks.layers import Standardise
+from ascnet.pipelines.augmentation import Batch
+from ascnet.settings import GanSettings
+from ascnet.training.classifier import cross_entropy
+from ascnet.training.optimiser import FusedAdam, gradients
+
+CLIP_SHARE = 0.5  # of a sample's noise variance is held for the whole clip, so its frames cohere
+Losses = dict[str, tf.Tensor]
+
+
+def real_fake_loss(real_logits: tf.Tensor, fake_logits: tf.Tensor) -> tf.Tensor:
+    """-log D(x) - log(1 - D(G(y, z)))."""
+    return fooling_loss(real_logits) + fooling_loss(-fake_logits)
+
+
+def fooling_loss(fake_logits: tf.Tensor) -> tf.Tensor:
+    """-log D(G(y, z))."""
+    return tf.reduce_mean(tf.nn.softplus(-fake_logits))
+
+
+def kl_loss(mean: tf.Tensor, log_variance: tf.Tensor) -> tf.Tensor:
+    """KL(N(mean, variance) || N(0, I))."""
+    return tf.reduce_mean(tf.square(mean) + tf.exp(log_variance) - log_variance - 1) / 2
+
+
+class Acgan(keras.Model):
+    def __init__(self, shape: networks.GanShape, classes: int, settings: GanSettings) -> None:
+        super().__init__()
+        self._shape, self._classes, self._settings = shape, classes, settings
+        self.standardise = Standardise()
+        self.standardise.build(shape.crop)
+        self.generator = networks.generator(shape, classes, settings.noise_size)
+        self.discriminator = networks.discriminator(shape, classes)
+        self._build_extras()
+        self.seed_generator = keras.random.SeedGenerator(int(np.random.randint(2**30)))
+        self.built = True
+        self.optimisers = [FusedAdam(side, beta_1=0.5) for side in self._sides().values()]
+
+    def _build_extras(self) -> None:
+        """Networks that train with the generator."""
+
+    def _sides(self) -> dict[str, list[keras.Variable]]:
+        """The variables that each loss moves."""
+        judging = self.discriminator.trainable_variables
+        others = [v for v in self.trainable_variables if not any(v is own for own in judging)]
+        return {"discriminator_loss": judging, "loss": others}
+
+    def losses_of(self, real: tf.Tensor, labels: tf.Tensor, noise: tf.Tensor) -> Losses:
+        """`noise` is (draws, batch, steps, size); `loss` is the generator's."""
+        fake = self._generate(noise[0], labels, training=True)
+        real_logits, real_scenes, real_hidden = self.discriminator(real, training=True)
+        fake_logits, fake_scenes, _ = self.discriminator(fake, training=True)
+        gamma, fake_scene_loss = self._settings.scene_weight, cross_entropy(labels, fake_scenes)
+        scene_loss = cross_entropy(labels, real_scenes) + fake_scene_loss
+        extra = self._extra_loss(real, real_hidden, labels, noise[1])
+        return {
+            "discriminator_loss": real_fake_loss(real_logits, fake_logits) + gamma * scene_loss,
+            "loss": fooling_loss(fake_logits) + gamma * fake_scene_loss + extra,
+        }
+
+    def _extra_loss(
+        self, real: tf.Tensor, real_hidden: tf.Tensor, labels: tf.Tensor, noise: tf.Tensor
+    ) -> tf.Tensor | float:
+        return 0.0
+
+    def train_step(self, batch: Batch) -> Losses:
+        real = self.standardise(batch["maps"])
+        shape = (
+            2,
+            real.shape[0],
+            real.shape[1] // self._shape.step_frames,
+            self._settings.noise_size,
+        )
+        replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+        noise = tf.random.stateless_normal(
+            shape, tf.random.fold_in(self.seed_generator.next(), replica)
+        )
+        with tf.GradientTape(persistent=True) as tape:
+            losses = self.losses_of(real, batch["labels"], noise)
+        sides = self._sides()
+        slopes = [gradients(tape, losses[name], variables) for name, variables in sides.items()]
+        # The kernels update in place, so neither side may move until both gradients are known.
+        with tf.control_dependencies(tf.nest.flatten(slopes)):
+            for optimiser, slope, variables in zip(self.optimisers, slopes, sides.values()):
+                optimiser.apply(slope, variables)
+        return losses
+
+    def sample(self, labels: np.ndarray, frames: int, random: np.random.Generator) -> np.ndarray:
+        """Maps of `frames` frames, on the scale of the real ones."""
+        steps, size = math.ceil(frames / self._shape.step_frames), self._settings.noise_size
+        held, varying = (random.normal(size=(len(labels), count, size)) for count in (1, steps))
+        noise = math.sqrt(CLIP_SHARE) * held + math.sqrt(1 - CLIP_SHARE) * varying
+        one_hot = tf.one_hot(labels, self._classes)
+        maps = self._generate(tf.constant(noise, tf.float32), one_hot, training=False).numpy()
+        mean, deviation = self.standardise.get_weights()
+        return maps[:, :frames] * deviation + mean
+
+    def _generate(self, noise: tf.Tensor, labels: tf.Tensor, training: bool) -> tf.Tensor:
+        per_step = tf.repeat(labels[:, None], noise.shape[1], axis=1)
+        return self.generator([noise, per_step], training=training)
+
+
+class CvaeAcgan(Acgan):
+    def _build_extras(self) -> None:
+        self.encoder = networks.encoder(self._shape, self._settings.noise_size)
+
+    def _extra_loss(
+        self, real: tf.Tensor, real_hidden: tf.Tensor, labels: tf.Tensor, noise: tf.Tensor
+    ) -> tf.Tensor:
+        mean, log_variance = self.encoder(real, training=True)
+        rebuilt = self._generate(mean + tf.exp(log_variance / 2) * noise, labels, training=True)
+        *_, rebuilt_hidden = self.discriminator(rebuilt, training=True)
+        reconstruction = tf.reduce_mean(tf.square(real_hidden - rebuilt_hidden))
+        weights = self._settings
+        return (
+            weights.kl_weight * kl_loss(mean, log_variance)
+            + weights.reconstruction_weight * reconstruction
+        )
+
+
+GANS = {"acgan": Acgan, "cvae": CvaeAcgan}

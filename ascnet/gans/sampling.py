@@ -1,0 +1,63 @@
+"""Training a GAN on some clips, and drawing samples from its late epochs."""
+
+import math
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from ascnet.gans.models import GANS
+from ascnet.gans.networks import GanShape
+from ascnet.pipelines import cache
+from ascnet.pipelines.batches import Batches, Examples
+from ascnet.pipelines.features.catalogue import MapSpec
+from ascnet.settings import GanSettings, TrainingSettings
+from ascnet.training.cluster import Cluster
+from ascnet.training.learner import band_statistics
+from ascnet.training.loop import Loop
+from ascnet.training.schedules import Schedule
+
+FRAMES_PER_BATCH, CROPS_PER_BATCH = 128, 32
+LATE_SHARES = (0.8, 0.85, 0.9, 0.95, 1.0)  # of the epochs
+SAMPLES_PER_PASS = 32
+
+
+def generate(
+    kind: str,
+    examples: Examples,
+    spec: MapSpec,
+    classes: int,
+    settings: GanSettings,
+    seed: int,
+    cluster: Cluster,
+    checkpoint: Path,
+    title: str,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Samples as the cache stores maps, and their classes, which take turns."""
+    frames = examples.store.shape[0]
+    shape = GanShape.for_maps(spec, examples.store.shape)
+    keras.utils.set_random_seed(seed)
+    with cluster.strategy.scope():
+        gan = GANS[kind](shape, classes, settings)
+    gan.standardise.set_weights(band_statistics(examples))
+    size = cluster.batch_size(FRAMES_PER_BATCH if shape.frame_wise else CROPS_PER_BATCH)
+    steps = math.ceil(len(examples) * (frames // shape.crop[0]) / size)
+    training = TrainingSettings(
+        epochs=settings.epochs, learning_rate=settings.learning_rate, schedule="constant"
+    )
+    _, snapshots = Loop(gan, cluster).run(
+        Batches(examples, classes, size, shape.crop[0], steps, seed),
+        Schedule(training),
+        checkpoint,
+        title,
+        keep_epochs={math.ceil(share * settings.epochs) for share in LATE_SHARES},
+    )
+    present = np.unique(examples.labels)
+    labels = np.resize(present, max(len(present), round(settings.samples_per_clip * len(examples))))
+    random, stored = np.random.default_rng(seed), []
+    for weights, wanted in zip(snapshots, np.array_split(labels, len(snapshots))):
+        gan.set_weights(weights)
+        for first in range(0, len(wanted), SAMPLES_PER_PASS):
+            maps = gan.sample(wanted[first : first + SAMPLES_PER_PASS], frames, random)
+            stored.append(cache.encode(maps, spec))
+    return np.concatenate(stored), labels

@@ -1,0 +1,155 @@
+"""IOA's scheme (Figure 2): samples are kept only if they help a classifier in unseen places."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ascnet.folders import is_intact, read_json
+from ascnet.gans.networks import GanShape
+from ascnet.gans.sampling import generate
+from ascnet.metrics import accuracy
+from ascnet.pipelines import cache
+from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.progress import say
+from ascnet.pipelines.splits import deal, tie
+from ascnet.pipelines.storage import digest_of, replacing, write_json
+from ascnet.plans import MemberPlan
+from ascnet.settings import Member, TrainingSettings
+from ascnet.training.schedules import Schedule
+from ascnet.training.workshop import Samples, Workshop
+
+
+def accepted_samples(
+    workshop: Workshop,
+    plan: MemberPlan,
+    train: np.ndarray,
+    labels: Sequence[str],
+    seed: int,
+    root: Path,
+) -> list[Samples]:
+    """Run the rounds that are not yet in `root`, where members that are alike find each other's."""
+    accepted = []
+    for kind in plan.system.generators:
+        system, settings = plan.system, plan.member.gan
+        key = digest_of([plan.spec.model_dump(), settings.model_dump(), seed, train.tolist()])
+        folder = root / f"{system.feature}-{system.channels}-{kind}-{key[:8]}"
+        for number in range(settings.rounds):
+            own, other = halves(workshop, train, seed + number // 2)[:: -1 if number % 2 else 1]
+            one = Round(
+                workshop, _judge(workshop, plan), kind, labels, seed + number, folder, number + 1
+            )
+            if samples := one.outcome(own, other):
+                accepted.append(samples)
+    return accepted
+
+
+def halves(workshop: Workshop, train: np.ndarray, seed: int) -> list[np.ndarray]:
+    """Two halves with no city in common; or no group, where there are not two cities."""
+    units = tie(workshop.column("city", train), (workshop.ties[train] + 1).tolist())
+    if len(set(units)) < 2:
+        units = workshop.ties[train]
+    if len(set(units)) < 2:
+        raise InputError("The GAN scheme needs training recordings from two groups or more.")
+    sides = deal(workshop.column("label", train), units, 2, seed)
+    for unit in np.unique(units[sides < 0]):
+        sides[units == unit] = np.sum(sides == 1) < np.sum(sides == 0)
+    return [train[sides == side] for side in (0, 1)]
+
+
+def _judge(workshop: Workshop, plan: MemberPlan) -> MemberPlan:
+    """The feature's own classifier, whichever member asks."""
+    frame_wise = GanShape.for_maps(plan.spec, workshop.entries[plan.spec][0].shape[1:]).frame_wise
+    training = TrainingSettings(
+        epochs=plan.member.gan.judge_epochs,
+        schedule="cosine",
+        shuffle_frames=frame_wise,
+        batch_size=256 if frame_wise else 16,
+    )
+    system = replace(plan.system, augmentations=(), classifier="dcnn" if frame_wise else "fcnn")
+    return MemberPlan(Member(system=str(system), training=training, gan=plan.member.gan), plan.spec)
+
+
+@dataclass(frozen=True)
+class Round:
+    workshop: Workshop
+    judge: MemberPlan
+    kind: str
+    labels: Sequence[str]
+    seed: int
+    folder: Path
+    number: int
+
+    @property
+    def title(self) -> str:
+        return f"{self.folder.name.rpartition('-')[0]}, round {self.number}"
+
+    def path(self, suffix: str) -> Path:
+        return self.folder / f"round{self.number}{suffix}"
+
+    def outcome(self, own: np.ndarray, other: np.ndarray) -> Samples | None:
+        record = read_json(self.path(".json")) if is_intact(self.path(".json")) else None
+        if not record or (record["accepted"] and not cache.read_entry(self.path(".maps"))):
+            record = self._play(own, other)
+        entry = cache.read_entry(self.path(".maps")) if record["accepted"] else None
+        return entry and Samples(entry, record["labels"])
+
+    def _play(self, own: np.ndarray, other: np.ndarray) -> dict:
+        started, samples = time.monotonic(), self._samples(own)
+        scores = [self._score("A", own, other, []), self._score("B", own, other, [samples])]
+        without, with_samples = self.workshop.cluster.agree(scores)
+        record = {
+            "title": self.title,
+            "without_samples": without,
+            "with_samples": with_samples,
+            "accepted": with_samples > without,
+            "seconds": time.monotonic() - started,
+            "labels": samples.labels,
+        }
+        write_json(self.path(".json"), record)
+        for leftover in self.folder.glob(f"round{self.number}-checkpoint*"):
+            leftover.unlink()
+        if not record["accepted"]:
+            self.path(".maps").unlink()
+        say(
+            f"{self.title}: {without:.1%} without the {len(samples.labels)} samples, "
+            f"{with_samples:.1%} with: {'accepted' if record['accepted'] else 'rejected'}"
+        )
+        return record
+
+    def _samples(self, own: np.ndarray) -> Samples:
+        judge, examples = self.judge, self.workshop.examples(self.judge, own, self.labels)
+        stored, classes = generate(
+            self.kind,
+            examples,
+            judge.spec,
+            len(self.labels),
+            judge.member.gan,
+            self.seed,
+            self.workshop.cluster,
+            self.path("-checkpoint.npz"),
+            self.title,
+        )
+        real = examples.store.whole(examples.clips[examples.labels == classes[-1]][:1])
+        with replacing(self.path("-example.npz")) as partial:  # for the report
+            np.savez(partial, real=real[0, ..., 0], generated=cache.decode(stored[-1, ..., 0]))
+        entry = cache.write_entry(self.path(".maps"), stored)
+        return Samples(entry, [self.labels[number] for number in classes])
+
+    def _score(
+        self, name: str, own: np.ndarray, other: np.ndarray, samples: list[Samples]
+    ) -> float:
+        """A and B have the same seed and number of steps, or B would win by training longer."""
+        workshop, learner = self.workshop, self.workshop.learner(self.judge, len(self.labels))
+        real, held_out = (workshop.examples(self.judge, half, self.labels) for half in (own, other))
+        examples = workshop.examples(self.judge, own, self.labels, samples)
+        learner.fit(
+            learner.batches(examples, self.seed, steps_like=real),
+            Schedule(self.judge.member.training),
+            None,
+            self.path(f"-checkpoint-{name}.npz"),
+            f"{self.title}, classifier {name}",
+        )
+        return accuracy(learner.score(held_out.store, held_out.clips), held_out.labels)

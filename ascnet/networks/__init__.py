@@ -1,0 +1,1 @@
+"""The classifiers, as Keras functional models, and the layers they are made of."""

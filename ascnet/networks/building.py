@@ -1,0 +1,66 @@
+"""A member's network, and what turns its logits into a clip's probabilities."""
+
+import functools
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import keras
+import tensorflow as tf
+
+from ascnet.networks.layers import MeanProbabilities, Standardise, Windows
+from ascnet.pipelines.errors import InputError
+from ascnet.plans import MemberPlan
+
+STANDARDISE = "standardise"
+
+
+def build_network(
+    plan: MemberPlan, shape: tuple[int, ...], classes: int, precision: str = "float32"
+) -> keras.Model:
+    """Maps of `shape` -> logits."""
+    with _precision(precision):
+        maps = keras.Input(shape)
+        logits = plan.classifier.build(
+            Standardise(name=STANDARDISE)(maps), classes, plan.member.network
+        )
+    if getattr(logits, "shape", ())[-1:] != (classes,) or len(logits.shape) > 3:
+        raise InputError(f"{plan.system.classifier} must return logits for {classes} classes.")
+    return keras.Model(maps, logits)
+
+
+def clip_probabilities(network: keras.Model, maps: keras.KerasTensor) -> keras.KerasTensor:
+    windows = Windows(network.input_shape[1])
+    return MeanProbabilities(len(windows.starts(maps.shape[1])))(network(windows(maps)))
+
+
+def multiply_adds(network: keras.Model, frames: int) -> int:
+    """For one clip, in the layers that have kernels."""
+    total = 0
+    for layer in network.layers:
+        kernels = [w for w in layer.trainable_weights if w.name.endswith("kernel")]
+        if kernels:
+            positions = math.prod(layer.output.shape[1:-1])
+            total += positions * sum(math.prod(kernel.shape) for kernel in kernels)
+    return total * len(Windows(network.input_shape[1]).starts(frames))
+
+
+@contextmanager
+def _precision(precision: str) -> Iterator[None]:
+    previous = keras.config.dtype_policy()
+    mixed = precision == "bfloat16" or (precision == "auto" and _bfloat16_is_fast())
+    keras.config.set_dtype_policy("mixed_bfloat16" if mixed else "float32")
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(previous)
+
+
+@functools.cache
+def _bfloat16_is_fast() -> bool:
+    if gpus := tf.config.list_physical_devices("GPU"):
+        details = map(tf.config.experimental.get_device_details, gpus)
+        return all(detail.get("compute_capability", (0,)) >= (8,) for detail in details)
+    cpu = Path("/proc/cpuinfo")
+    return cpu.exists() and "avx512_bf16" in cpu.read_text()

@@ -1,0 +1,1 @@
+"""Training: the one loop, and what runs it for each network, member and fold."""

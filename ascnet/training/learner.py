@@ -1,0 +1,143 @@
+"""One member's architecture: built and traced once, then trained for each seed and split."""
+
+import math
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ascnet.metrics import class_weights, log_loss
+from ascnet.networks.building import STANDARDISE, build_network, clip_probabilities
+from ascnet.pipelines.augmentation import Augmenter
+from ascnet.pipelines.batches import Batches, Examples
+from ascnet.pipelines.features.layers import Deltas
+from ascnet.pipelines.maps import MapStore
+from ascnet.plans import MemberPlan
+from ascnet.training.classifier import ClassifierTrainee
+from ascnet.training.cluster import Cluster
+from ascnet.training.loop import DivergedError, Loop, assign
+from ascnet.training.schedules import History, Schedule
+
+STATISTICS_CLIPS, CURVE_CLIPS = 2048, 128
+VALUES_PER_PASS = 2**19
+
+
+class Learner:
+    def __init__(
+        self,
+        plan: MemberPlan,
+        map_shape: tuple[int, ...],
+        clip_s: float,
+        classes: int,
+        domains: int,
+        cluster: Cluster,
+    ) -> None:
+        self.plan, self._classes, self._domains, self._cluster = plan, classes, domains, cluster
+        frames, bands, channels = map_shape
+        self._shape = (
+            plan.crop_frames(frames, clip_s),
+            bands,
+            channels * (3 if plan.deltas else 1),
+        )
+        # Scored and saved in float32, whatever it trains in.
+        self.network = build_network(plan, self._shape, classes)
+        with cluster.strategy.scope():
+            self.loop = Loop(self._new_trainee(), cluster)
+        maps = keras.Input(map_shape)
+        scorer = keras.Model(
+            maps, clip_probabilities(self.network, Deltas()(maps) if plan.deltas else maps)
+        )
+        self._score = tf.function(
+            scorer, input_signature=[tf.TensorSpec((None, *map_shape))], autograph=False
+        )
+
+    def batches(self, examples: Examples, seed: int, steps_like: Examples | None = None) -> Batches:
+        """An epoch has enough steps to cover `steps_like`, by default the examples themselves."""
+        training, frames = self.plan.member.training, self._shape[0]
+        per_clip = training.crops_per_clip or examples.store.shape[0] // frames
+        crops = len(steps_like or examples) * per_clip
+        size = self._cluster.batch_size(min(training.batch_size, crops))
+        names = self.plan.system.augmentations
+        return Batches(
+            examples,
+            self._classes,
+            size=size,
+            frames=frames,
+            steps_per_epoch=math.ceil(crops / size),
+            seed=seed,
+            domains=self._domains,
+            balanced=training.balance_classes,
+            deltas=self.plan.deltas,
+            augmenter=Augmenter(names, self.plan.member.augmentation, self.plan.spec),
+        )
+
+    def fit(
+        self,
+        batches: Batches,
+        schedule: Schedule,
+        validation: Examples | None,
+        checkpoint: Path,
+        title: str,
+    ) -> History:
+        """Train from new weights, and leave the result in `self.network`."""
+        trainee = self.loop.trainee
+        keras.utils.set_random_seed(batches.seed)
+        fresh = self._new_trainee()
+        statistics = band_statistics(batches.examples, self.plan.deltas)
+        fresh.network.get_layer(STANDARDISE).set_weights(statistics)
+        assign(trainee.variables, [variable.numpy() for variable in fresh.variables])
+        if validation and not schedule.follows_validation:
+            validation = validation.at_most(CURVE_CLIPS)
+
+        def validate() -> dict[str, float]:
+            assert validation
+            self.network.set_weights(trainee.network.get_weights())
+            scores, truth = self.score(validation.store, validation.clips), validation.labels
+            weights = class_weights(truth)
+            return {
+                "validation_loss": log_loss(scores, truth, weights),
+                "validation_accuracy": float(weights @ (scores.argmax(1) == truth)),
+            }
+
+        history, (best,) = self.loop.run(
+            batches, schedule, checkpoint, title, validate if validation else None
+        )
+        trainee.set_weights(best)
+        self.network.set_weights(trainee.network.get_weights())
+        return history
+
+    def score(self, store: MapStore, clips: np.ndarray) -> np.ndarray:
+        """(clips, classes) of probabilities."""
+        parts = [self._score(store.whole(some)).numpy() for some in _in_passes(store, clips)]
+        scores = np.concatenate([np.empty((0, self._classes), np.float32), *parts])
+        if not np.isfinite(scores).all():
+            raise DivergedError(
+                f"{self.plan.system} diverged: its scores are not numbers, so no model was "
+                "saved. Lower its learning_rate."
+            )
+        return scores
+
+    def _new_trainee(self) -> ClassifierTrainee:
+        member = self.plan.member
+        network = build_network(self.plan, self._shape, self._classes, member.training.precision)
+        return ClassifierTrainee(network, member, self._domains)
+
+
+def band_statistics(examples: Examples, deltas: bool = False) -> list[np.ndarray]:
+    """Mean and deviation per band and channel. A band that never varies keeps its scale."""
+    count, total, squares = 0, np.zeros(1), np.zeros(1)
+    for clips in _in_passes(examples.store, examples.at_most(STATISTICS_CLIPS).clips):
+        maps = examples.store.whole(clips)
+        maps = np.asarray(Deltas().call(maps) if deltas else maps, np.float64)
+        count += maps.shape[0] * maps.shape[1]
+        total, squares = total + maps.sum((0, 1)), squares + np.einsum("nfbc,nfbc->bc", maps, maps)
+    mean = total / count
+    deviation = np.sqrt(np.maximum(squares / count - mean**2, 0))
+    scale = np.abs(mean).max(axis=1, keepdims=True)
+    return [mean, np.where(deviation > 1e-5 * scale + 1e-30, deviation, 1)]
+
+
+def _in_passes(store: MapStore, clips: np.ndarray) -> list[np.ndarray]:
+    size = max(1, VALUES_PER_PASS // math.prod(store.shape))
+    return [clips[first : first + size] for first in range(0, len(clips), size)]

@@ -1,0 +1,42 @@
+"""Adam by TensorFlow's fused kernel, which passes over each weight once, not ten times."""
+
+from collections.abc import Sequence
+
+import keras
+import tensorflow as tf
+
+
+class FusedAdam(keras.optimizers.Optimizer):
+    def __init__(
+        self, variables: Sequence[keras.Variable], beta_1: float = 0.9, weight_decay: float = 0
+    ) -> None:
+        super().__init__(learning_rate=0.0, weight_decay=weight_decay or None)
+        self.beta_1, self.beta_2, self.epsilon = beta_1, 0.999, 1e-7
+        self.build(variables)
+        self._moments = self.add_optimizer_variables(variables, ["momentum", "velocity"])
+
+    def update_step(
+        self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor
+    ) -> None:
+        momentum, velocity = (kind[self._get_variable_index(variable)] for kind in self._moments)
+        step = tf.cast(self.iterations + 1, tf.float32)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=momentum.value.handle,
+            v=velocity.value.handle,
+            beta1_power=self.beta_1**step,
+            beta2_power=self.beta_2**step,
+            lr=tf.cast(learning_rate, tf.float32),
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )
+
+
+def gradients(
+    tape: tf.GradientTape, loss: tf.Tensor, variables: Sequence[keras.Variable]
+) -> list[tf.Tensor]:
+    """Of this replica's share of the loss, since the optimiser sums over replicas."""
+    share = tf.constant(1 / tf.distribute.get_strategy().num_replicas_in_sync)
+    return tape.gradient(loss, variables, output_gradients=share)
