@@ -1,0 +1,65 @@
+"""What a model knows about itself. It travels inside `model.keras` and both kinds of export."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from ascnet.pipelines.clips import ClipFormat
+from ascnet.pipelines.content import Content
+from ascnet.pipelines.errors import InputError
+from ascnet.version import FORMAT_VERSION
+
+CARD_FILE = "ascnet.json"
+BANDWIDTH_SLACK = 0.75
+
+
+@dataclass(frozen=True)
+class Card:
+    labels: list[str]
+    sample_rate: float
+    clip_samples: int
+    channels: int
+    bands: int = 0
+    systems: list[str] = field(default_factory=list)
+    licence: str = ""
+    synthetic: bool = False
+    needs_stereo: bool = False
+    needs_bandwidth_hz: float = 0
+    split: dict[str, Any] = field(default_factory=dict)
+    trained_on: list[str] = field(default_factory=list)  # digests of the recordings' content
+    format_version: int = FORMAT_VERSION
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Card":
+        check_format(fields, "This model")
+        return cls(**fields)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def clip(self) -> ClipFormat:
+        return ClipFormat(self.sample_rate, self.clip_samples, self.channels, self.bands)
+
+    def doubts(self, content: Content) -> list[str]:
+        """What the model relies on and a recording lacks, each with the way out."""
+        doubts = []
+        if self.needs_stereo and not content.stereo:
+            doubts.append(
+                "it is mono, and the model relies on the difference between two channels. "
+                "Train the auto preset, or this one with --set clips.mono=true"
+            )
+        if content.bandwidth_hz < BANDWIDTH_SLACK * self.needs_bandwidth_hz:
+            doubts.append(
+                f"it lacks the upper bands, to {self.needs_bandwidth_hz / 1000:.0f} kHz, that the "
+                "model relies on. Train the auto preset, or this one with a lower "
+                "clips.sample_rate_hz"
+            )
+        return doubts
+
+
+def check_format(record: dict[str, Any], what: str) -> None:
+    if record["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{what} has format {record['format_version']}, and this ascnet reads up to "
+            f"{FORMAT_VERSION}. Upgrade ascnet."
+        )

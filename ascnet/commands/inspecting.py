@@ -1,0 +1,82 @@
+"""features, check, cache and systems."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from ascnet.commands.options import Assignments, Data, Inputs, Plugins, exit_if_skipped
+
+
+def features(
+    inputs: Inputs,
+    feature: Annotated[str, typer.Option(metavar="NAME", help="See `ascnet systems`.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets STEM.npy for each recording.")],
+    channels: Annotated[
+        Literal["mono", "leftright", "avediff"], typer.Option(help="How to mix.")
+    ] = "mono",
+    sample_rate: Annotated[
+        int | None, typer.Option(min=1000, max=768_000, help="By default each file's own.")
+    ] = None,
+    plot: Annotated[bool, typer.Option("--plot", help="Also draw STEM.png.")] = False,
+    assignments: Assignments = None,
+    plugin: Plugins = None,
+) -> None:
+    """Write feature maps of shape (frames, bands, channels)."""
+    from ascnet.feature_maps import Extractor, write_features
+    from ascnet.layering import parse_assignments, validated
+    from ascnet.pipelines.features.catalogue import FeatureSettings
+
+    given = {
+        k.removeprefix("features."): v for k, v in parse_assignments(assignments or ()).items()
+    }
+    settings = validated(FeatureSettings, given, "features.")
+    extractor = Extractor(feature.lower(), channels, settings, sample_rate)
+    exit_if_skipped(write_features(inputs, extractor, out, plot))
+
+
+def check(data: Data, assignments: Assignments = None) -> None:
+    """List what is wrong with a corpus, before hours are spent on it."""
+    from ascnet.checking import check_corpus
+    from ascnet.commands.summaries import print_findings
+    from ascnet.layering import nested, parse_assignments
+    from ascnet.resolving import Request
+
+    findings = check_corpus(
+        data, Request(layers=[nested(parse_assignments(assignments or ()))]).run_settings()
+    )
+    print_findings(findings)
+    raise typer.Exit(bool(findings.unreadable))
+
+
+def cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Delete the cached features.")] = False,
+) -> None:
+    """Show where the feature cache is and how large, or clear it."""
+    from ascnet.pipelines.cache import features_folder
+    from ascnet.pipelines.storage import remove, size_in_bytes
+
+    folder = features_folder()
+    size = size_in_bytes(folder)
+    if clear:
+        remove(folder)
+    print(f"{folder}: {size / 1e6:,.1f} MB{' cleared' * clear}")
+
+
+def systems(plugin: Plugins = None) -> None:
+    """List the presets, and the parts that systems are made of."""
+    from ascnet.parts import AUGMENTATIONS, CLASSIFIERS
+    from ascnet.pipelines.features.catalogue import CHANNELS, FEATURES
+    from ascnet.presets import PRESETS
+
+    print("--system takes a preset, or FEATURE-CHANNELS-AUGMENTATION-CLASSIFIER.")
+    for title, summaries in {
+        "Presets": {name: preset.summary for name, preset in PRESETS.items()},
+        "Features": {name: feature.summary for name, feature in FEATURES.items()},
+        "Channels": CHANNELS,
+        "Augmentations (join several with +)": AUGMENTATIONS,
+        "Classifiers": {name: classifier.summary for name, classifier in CLASSIFIERS.items()},
+    }.items():
+        print(f"\n{title}")
+        for name, summary in summaries.items():
+            print(f"  {name:<20}{summary}".rstrip())

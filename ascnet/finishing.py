@@ -1,0 +1,19 @@
+"""From a run's trained members to its model, metrics and report."""
+
+from ascnet.assembly import assemble
+from ascnet.formats import write_table
+from ascnet.pipelines.storage import replacing, write_json, write_text
+from ascnet.report.page import run_report
+from ascnet.results import Results
+from ascnet.runs import METRICS, MODEL, PREDICTIONS, REPORT, Run
+
+
+def finish(run: Run) -> None:
+    results = Results(run)
+    first_fusion = next(iter(results.fusions[run.settings.fusion.method].values()))
+    with replacing(run.folder / MODEL) as partial:
+        assemble(run, first_fusion).save(partial)
+    metrics = results.metrics()
+    write_table(run.folder / PREDICTIONS, results.final.table())
+    write_text(run.folder / REPORT, run_report(run, results.final, metrics))
+    write_json(run.folder / METRICS, metrics)  # last: it marks the run as finished

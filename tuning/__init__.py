@@ -1,0 +1,1 @@
+"""Keras Tuner searches, over whatever cost function they are handed."""
