@@ -34,6 +34,7 @@ setup(
         "av>=14",
         "charset-normalizer>=3.4",
         "filelock>=3.16",
+        "grpcio>=1.60",
         "huggingface-hub>=0.30",
         "jinja2>=3.1",
         "keras>=3.16,<4",
@@ -47,6 +48,7 @@ setup(
         "pydantic>=2.9",
         "rich>=13",
         "safetensors>=0.5",
+        "scikit-learn>=1.5",  # Bayesian search
         "scipy>=1.13",
         "soundfile>=0.13",
         "soxr>=0.5",
@@ -59,7 +61,7 @@ setup(
     extras_require={
         "and-cuda": ["tensorflow[and-cuda]>=2.22,<3"],
         "tensorboard": ["tensorboard"],
-        "benchmarks": ["audioflux", "psutil", "scikit-learn", "torch"],
+        "benchmarks": ["audioflux", "psutil", "torch"],
         "dev": [
             "hypothesis",
             "import-linter",
@@ -67,7 +69,6 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
-            "scikit-learn",
             "sed_eval",
             "setuptools<80",  # sed_eval imports pkg_resources
             "tensorboard",

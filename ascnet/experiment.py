@@ -10,11 +10,12 @@ import numpy as np
 from ascnet.pipelines.clips import ClipFormat
 from ascnet.pipelines.corpora.corpus import Corpus
 from ascnet.pipelines.corpora.opening import open_labelled
+from ascnet.pipelines.errors import InputError
 from ascnet.pipelines.splits import Split, split_fold, tie, with_folds
 from ascnet.pipelines.storage import digest_of
 from ascnet.pipelines.survey import survey
 from ascnet.plans import MemberPlan, check_split, clip_format, plan_member
-from ascnet.profile import profile_of
+from ascnet.profile import Profile, profile_of
 from ascnet.resolving import Request
 from ascnet.settings import Settings
 
@@ -23,6 +24,7 @@ from ascnet.settings import Settings
 class Experiment:
     corpus: Corpus
     settings: Settings
+    profile: Profile
     clip: ClipFormat
     plans: dict[str, MemberPlan]
 
@@ -47,7 +49,13 @@ class Experiment:
         plans = {
             name: plan_member(member, profile, clip) for name, member in settings.members.items()
         }
-        experiment = cls(corpus, settings, clip, plans)
+        if settings.tuned_on_fold is not None and folds != (settings.tuned_on_fold,):
+            raise InputError(
+                f"These settings were tuned on the training side of fold {settings.tuned_on_fold}, "
+                "which holds the other folds' test recordings. Test on that fold; or, for other "
+                "data, delete tuned_on_fold from the settings file."
+            )
+        experiment = cls(corpus, settings, profile, clip, plans)
         experiment.splits(corpus, tie(corpus.column("group"), corpus.column("digest")))
         return experiment
 

@@ -138,4 +138,8 @@ def _shared(layer: Layer) -> Layer:
 
 
 def _run_level(layer: Layer) -> Layer:
-    return {key: value for key, value in layer.items() if key not in (*MEMBER_SECTIONS, "members")}
+    return {
+        key: value
+        for key, value in layer.items()
+        if key not in (*MEMBER_SECTIONS, "members", "tune")
+    }

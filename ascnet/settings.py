@@ -141,6 +141,8 @@ class Member(Section):
 class Settings(Section):
     fold: int | Literal["all"] | None = None
     """The fold to test on. By default the first."""
+    tuned_on_fold: int | None = None
+    """Written by `tune`, so that no other fold is scored with settings chosen on its clips."""
     seed: Seed = 0
     """Of the first network of each member."""
     seeds: int = Field(1, ge=1, le=100)

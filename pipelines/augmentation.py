@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
+from scipy import special
 
 from ascnet.pipelines.augmentation_settings import BATCH_AUGMENTATIONS, AugmentationSettings
 from ascnet.pipelines.features.catalogue import MapSpec
@@ -16,7 +17,7 @@ from ascnet.pipelines.features.filterbanks import mel_centres_hz
 Batch = dict[str, tf.Tensor]  # maps (batch, frames, bands, channels), labels, domains
 LOWEST_CUTOFF_HZ = 3600  # an 8 kHz file
 COLOUR_CURVES = 4
-SPECAUGMENT_MASKS = 512
+SPECAUGMENT_MASKS, BETA_QUANTILES = 512, 4096
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Augmenter:
         return batch
 
     def mixup(self, batch: Batch, seeds: list[tf.Tensor]) -> Batch:
-        share = _beta(self.settings.mixup_alpha, batch["maps"], seeds)
+        share = _beta(self.settings.mixup_alpha, batch["maps"], seeds[0])
         shares = {"maps": share, "labels": share[..., 0, 0], "domains": share[..., 0, 0]}
         return {key: _blend(batch[key], shares[key]) for key in shares}
 
@@ -49,7 +50,7 @@ class Augmenter:
         maps = batch["maps"]
         mean, variance = tf.nn.moments(maps, axes=[1], keepdims=True)
         deviation = tf.sqrt(variance + 1e-6)
-        share = _beta(self.settings.mixstyle_alpha, maps, seeds)
+        share = _beta(self.settings.mixstyle_alpha, maps, seeds[0])
         styled = (maps - mean) / deviation * _blend(deviation, share) + _blend(mean, share)
         chosen = _uniform(maps, seeds[2]) < self.settings.mixstyle_probability
         return {"maps": tf.where(chosen, styled, maps)}
@@ -58,8 +59,7 @@ class Augmenter:
         maps = batch["maps"]
         pools = _specaugment_masks(*maps.shape[1:3], self.settings.mask_fraction)
         in_time, in_frequency = (
-            tf.gather(pool, tf.cast(_uniform(maps, seed)[:, 0, 0, 0] * len(pool), tf.int32))
-            for pool, seed in zip(pools, seeds)
+            _pick(pool, _uniform(maps, seed)[:, 0, 0, 0]) for pool, seed in zip(pools, seeds)
         )
         mean = tf.reduce_mean(maps, axis=[0, 1], keepdims=True)
         return {"maps": tf.where((in_time | in_frequency)[..., None], mean, maps)}
@@ -70,8 +70,7 @@ class Augmenter:
         if reach := round(self.settings.shift_fraction * bands):
             shifts = tf.random.stateless_uniform([size, 1], seeds[0], -reach, reach + 1, tf.int32)
             sources = tf.clip_by_value(tf.range(bands) + shifts, 0, bands - 1)
-            by_band = tf.gather(tf.transpose(maps, [0, 2, 1, 3]), sources, batch_dims=1)
-            maps = tf.transpose(by_band, [0, 2, 1, 3])
+            maps = tf.einsum("bfsc,bts->bftc", maps, tf.one_hot(sources, bands))  # beats a gather
         curves = np.cos(np.pi * np.outer(np.arange(COLOUR_CURVES), np.arange(bands) / bands))
         deviation = self.settings.colour_db * math.log(10) / 10
         amounts = tf.random.stateless_normal([size, COLOUR_CURVES], seeds[1], stddev=deviation)
@@ -123,12 +122,14 @@ def _uniform(maps: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     return tf.random.stateless_uniform([maps.shape[0], 1, 1, 1], seed)
 
 
-def _beta(alpha: float, maps: tf.Tensor, seeds: list[tf.Tensor]) -> tf.Tensor:
-    shape = [maps.shape[0], 1, 1, 1]
-    first, second = (
-        tf.random.stateless_gamma(shape, s, alpha, dtype=tf.float64) for s in seeds[:2]
-    )
-    return tf.cast(first / (first + second), tf.float32)
+def _beta(alpha: float, maps: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    """Beta(alpha, alpha) by its quantiles, since XLA cannot draw from it."""
+    quantiles = special.betaincinv(alpha, alpha, (np.arange(BETA_QUANTILES) + 0.5) / BETA_QUANTILES)
+    return _pick(quantiles.astype(np.float32), _uniform(maps, seed))
+
+
+def _pick(pool: np.ndarray, draws: tf.Tensor) -> tf.Tensor:
+    return tf.gather(pool, tf.cast(draws * len(pool), tf.int32))
 
 
 def _blend(values: tf.Tensor, share: tf.Tensor | float) -> tf.Tensor:

@@ -1,12 +1,14 @@
 """Training batches as a pure function of seed and step, so that a run resumes and shards exactly."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
 
 from ascnet.pipelines.augmentation import Augmenter, Batch
+from ascnet.pipelines.features.chunks import compiled
 from ascnet.pipelines.features.layers import DELTA_REACH, deltas_within
 from ascnet.pipelines.maps import MapStore
 
@@ -78,9 +80,20 @@ class Batches:
                 "labels": tf.one_hot(tf.ensure_shape(labels, shape[:1]), self.classes),
                 "domains": tf.one_hot(tf.ensure_shape(domains, shape[:1]), max(self.domains, 1)),
             }
-            if self.augmenter:
-                batch = self.augmenter(batch, tf.stack([self.seed, step * replicas + replica]))
-            return batch | {"maps": deltas_within(batch["maps"])} if self.deltas else batch
+            seed = tf.stack([self.seed, step * replicas + replica])
+            is_plain = not (self.augmenter or self.deltas)
+            return batch if is_plain else _finishing(self.augmenter, self.deltas)(batch, seed)
 
         indices = tf.data.Dataset.range(first_step * len(own), 2**62)
         return indices.map(batch_at).prefetch(2 * len(own))
+
+
+@functools.lru_cache(maxsize=8)
+def _finishing(augmenter: Augmenter | None, deltas: bool) -> Callable[[Batch, tf.Tensor], Batch]:
+    """Augmentation, then deltas, compiled once for all of a member's trainings."""
+
+    def finish(batch: Batch, seed: tf.Tensor) -> Batch:
+        batch = augmenter(batch, seed) if augmenter else batch
+        return batch | {"maps": deltas_within(batch["maps"])} if deltas else batch
+
+    return compiled(finish)

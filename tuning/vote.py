@@ -35,6 +35,7 @@ def _search_box(
     oracle = keras_tuner.oracles.RandomSearchOracle(
         keras_tuner.Objective("cost", "min"), TRIALS_PER_ROUND, 1 + 10_000 * number, space
     )
+    oracle.verbose = 0
     # The oracle is asked directly: a Tuner would join any distributed search in the environment.
     with tempfile.TemporaryDirectory() as folder:
         oracle._set_project_dir(folder, "vote")

@@ -6,6 +6,7 @@ from keras import KerasTensor
 from ascnet.networks.blocks import dense_norm_relu, logits
 from ascnet.networks.fast import BatchNorm, Dropout
 from ascnet.networks.layers import registered
+from ascnet.pipelines.features.chunks import compiled
 from ascnet.pipelines.features.layers import Float32Layer
 from ascnet.settings import NetworkSettings
 
@@ -29,21 +30,29 @@ class BandStatistics(Float32Layer):
     """
 
     def call(self, maps: tf.Tensor) -> tf.Tensor:
-        channels = maps.shape[-1]
-        levels = tf.reshape(maps, [-1, maps.shape[1], maps.shape[2] * channels])
-        mean = _mean(levels)
-        centred = levels - mean[:, None]
-        statistics = [mean, tf.reduce_max(centred, 1), tf.reduce_min(centred, 1)]
-        statistics += _shape_of(centred, channels)
-        for scale in range(min(TIME_SCALES, maps.shape[1].bit_length() - 1)):
-            changes = levels[:, 1:] - levels[:, :-1]
-            statistics.append(activity := tf.math.log(_mean(tf.abs(changes)) + 1e-2))
-            if scale in DETAILED_SCALES:
-                log_deviation, *others = _shape_of(changes, channels)
-                statistics += [log_deviation - activity, *others]
-            even = levels.shape[1] // 2 * 2
-            levels = (levels[:, 0:even:2] + levels[:, 1:even:2]) / 2
-        return tf.concat(statistics, axis=1)
+        # XLA would compile anew for every batch size, so it gets only training's fixed one.
+        return (_compiled_statistics if maps.shape[0] else _statistics)(maps)
+
+
+def _statistics(maps: tf.Tensor) -> tf.Tensor:
+    channels = maps.shape[-1]
+    levels = tf.reshape(maps, [-1, maps.shape[1], maps.shape[2] * channels])
+    mean = _mean(levels)
+    centred = levels - mean[:, None]
+    statistics = [mean, tf.reduce_max(centred, 1), tf.reduce_min(centred, 1)]
+    statistics += _shape_of(centred, channels)
+    for scale in range(min(TIME_SCALES, maps.shape[1].bit_length() - 1)):
+        changes = levels[:, 1:] - levels[:, :-1]
+        statistics.append(activity := tf.math.log(_mean(tf.abs(changes)) + 1e-2))
+        if scale in DETAILED_SCALES:
+            log_deviation, *others = _shape_of(changes, channels)
+            statistics += [log_deviation - activity, *others]
+        even = levels.shape[1] // 2 * 2
+        levels = (levels[:, 0:even:2] + levels[:, 1:even:2]) / 2
+    return tf.concat(statistics, axis=1)
+
+
+_compiled_statistics = compiled(_statistics)
 
 
 def _mean(values: tf.Tensor) -> tf.Tensor:

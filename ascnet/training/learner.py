@@ -10,6 +10,7 @@ import tensorflow as tf
 from ascnet.metrics import class_weights, log_loss
 from ascnet.networks.building import STANDARDISE, build_network, clip_probabilities
 from ascnet.pipelines.augmentation import Augmenter
+from ascnet.pipelines.augmentation_settings import BATCH_AUGMENTATIONS
 from ascnet.pipelines.batches import Batches, Examples
 from ascnet.pipelines.features.layers import Deltas
 from ascnet.pipelines.maps import MapStore
@@ -58,7 +59,7 @@ class Learner:
         per_clip = training.crops_per_clip or examples.store.shape[0] // frames
         crops = len(steps_like or examples) * per_clip
         size = self._cluster.batch_size(min(training.batch_size, crops))
-        names = self.plan.system.augmentations
+        names = tuple(a for a in self.plan.system.augmentations if a in BATCH_AUGMENTATIONS)
         return Batches(
             examples,
             self._classes,
@@ -69,7 +70,9 @@ class Learner:
             domains=self._domains,
             balanced=training.balance_classes,
             deltas=self.plan.deltas,
-            augmenter=Augmenter(names, self.plan.member.augmentation, self.plan.spec),
+            augmenter=Augmenter(names, self.plan.member.augmentation, self.plan.spec)
+            if names
+            else None,
         )
 
     def fit(

@@ -1,4 +1,4 @@
-"""Running a kernel over time in fixed chunks under XLA.
+"""Running a kernel over time in fixed chunks.
 
 A chunk fits the processor's cache, and its shape never changes, so a kernel compiles once for
 recordings of every length and batches of every size.
@@ -32,6 +32,15 @@ def size_of(tensor: tf.Tensor, axis: int) -> int | tf.Tensor:
     return tf.shape(tensor)[axis] if tensor.shape[axis] is None else tensor.shape[axis]
 
 
+def compiled(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
+    """Under XLA, unless the graph must be portable.
+
+    Never put an FFT in one: XLA's waits for its own thread pool, so two at once can deadlock.
+    """
+    fused = tf.function(function, jit_compile=True, autograph=False)
+    return lambda *tensors: (function if is_portable() else fused)(*tensors)
+
+
 class Chunked:
     """Applies `kernel`: (frames * stride + halo, ...) -> (frames, ...) to a batch of signals."""
 
@@ -39,7 +48,6 @@ class Chunked:
         self, kernel: Callable[[tf.Tensor], tf.Tensor], *, frames: int, stride: int = 1, halo: int
     ) -> None:
         self._kernel, self._frames, self._stride, self._halo = kernel, frames, stride, halo
-        self._compiled = tf.function(kernel, jit_compile=True, autograph=False)
 
     def __call__(self, signals: tf.Tensor, frames: int | tf.Tensor, left_pad: int = 0) -> tf.Tensor:
         """`frames` outputs per signal, which is zero-padded as far as they need."""
@@ -58,7 +66,7 @@ class Chunked:
         def one_chunk(index: tf.Tensor) -> tf.Tensor:
             begin = [index // count, index % count * step, *[0] * len(rest)]
             shape = [step + self._halo, *rest]
-            return self._compiled(tf.reshape(tf.slice(padded, begin, [1, *shape]), shape))
+            return self._kernel(tf.reshape(tf.slice(padded, begin, [1, *shape]), shape))
 
         indices = tf.range(size_of(signals, 0) * count)
         chunks = tf.map_fn(one_chunk, indices, fn_output_signature=tf.float32)

@@ -7,12 +7,13 @@ import numpy as np
 import tensorflow as tf
 
 from ascnet.pipelines.features.catalogue import MapSpec
-from ascnet.pipelines.features.chunks import Chunked, size_of
+from ascnet.pipelines.features.chunks import Chunked, compiled, size_of
 from ascnet.pipelines.features.filterbanks import apply_bank, mel_bank
 from ascnet.pipelines.features.spectra import Transform, from_spectra, log_floored
 
 WIDTH = 31
 REACH = WIDTH // 2
+TINY = np.finfo(np.float32).tiny
 
 
 def harmonic_percussive(spec: MapSpec) -> Transform:
@@ -20,21 +21,26 @@ def harmonic_percussive(spec: MapSpec) -> Transform:
     bank = mel_bank(spec.rate_hz, spec.fft_size, spec.bands)
     spectrogram = from_spectra(spec, tf.identity)
 
-    def kernel(padded: tf.Tensor) -> tf.Tensor:
-        # Squaring keeps order, so medians of power are the squared medians of magnitude.
-        power = padded[REACH:-REACH]  # (frames, bins)
-        frames, bins = power.shape
-        wide = tf.pad(power, [[0, 0], [REACH, REACH]], "SYMMETRIC")
-        harmonic = median([padded[i : i + frames] for i in range(WIDTH)])
-        percussive = median([wide[:, i : i + bins] for i in range(WIDTH)])
-        total = harmonic + percussive
-        share = tf.where(total > 0, harmonic / tf.maximum(total, np.finfo(np.float32).tiny), 0.5)
-        rest = tf.where(total > 0, percussive / tf.maximum(total, np.finfo(np.float32).tiny), 0.5)
-        parts = tf.concat([power, power * tf.square(share), power * tf.square(rest)], axis=0)
-        maps = tf.reshape(log_floored(apply_bank(parts, bank)), [3, frames, spec.bands])
-        return tf.transpose(maps, [1, 2, 0])
+    # Squaring keeps order, so medians of power are the squared medians of magnitude. Each is
+    # compiled apart, or XLA computes it again for every use.
+    over_time = compiled(
+        lambda x: median([x[i : i + x.shape[0] - 2 * REACH] for i in range(WIDTH)])
+    )
+    over_bins = compiled(lambda x: median([x[:, i : i + len(bank)] for i in range(WIDTH)]))
 
-    chunked = Chunked(kernel, frames=64, halo=2 * REACH)
+    @compiled
+    def log_mel_parts(power: tf.Tensor, harmonic: tf.Tensor, percussive: tf.Tensor) -> tf.Tensor:
+        total = harmonic + percussive
+        masks = [tf.where(total > TINY, part / total, 0.5) for part in (harmonic, percussive)]
+        parts = [power, *(power * tf.square(mask) for mask in masks)]
+        return tf.stack([log_floored(apply_bank(part, bank)) for part in parts], axis=-1)
+
+    def kernel(padded: tf.Tensor) -> tf.Tensor:
+        power = padded[REACH:-REACH]  # (frames, bins)
+        wide = tf.concat([power[:, REACH - 1 :: -1], power, power[:, : -REACH - 1 : -1]], axis=1)
+        return log_mel_parts(power, over_time(padded), over_bins(wide))
+
+    chunked = Chunked(kernel, frames=216, halo=2 * REACH)
 
     def transform(signals: tf.Tensor) -> tf.Tensor:
         power = spectrogram(signals)  # (signals, frames, bins)

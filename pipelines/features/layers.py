@@ -13,7 +13,7 @@ from ascnet.pipelines.clips import ClipFormat
 from ascnet.pipelines.errors import InputError
 from ascnet.pipelines.features import spectra
 from ascnet.pipelines.features.catalogue import POWER_FLOOR, MapSpec, feature_named
-from ascnet.pipelines.features.chunks import Chunked, size_of
+from ascnet.pipelines.features.chunks import Chunked, compiled, size_of
 from ascnet.pipelines.features.filterbanks import mel_centres_hz
 from ascnet.pipelines.features.hpss import harmonic_percussive
 from ascnet.pipelines.features.scattering import scattering
@@ -111,7 +111,7 @@ def deltas_within(maps: tf.Tensor) -> tf.Tensor:
     return tf.concat([shifted[DELTA_REACH], *derivatives], axis=-1)
 
 
-_chunked_deltas = Chunked(deltas_within, frames=128, halo=2 * DELTA_REACH)
+_chunked_deltas = Chunked(compiled(deltas_within), frames=250, halo=2 * DELTA_REACH)
 
 
 @keras.saving.register_keras_serializable("ascnet")

@@ -6,11 +6,12 @@ import numpy as np
 import tensorflow as tf
 
 from ascnet.pipelines.features.catalogue import POWER_FLOOR, MapSpec
-from ascnet.pipelines.features.chunks import Chunked, is_portable, size_of
+from ascnet.pipelines.features.chunks import Chunked, compiled, is_portable, size_of
 from ascnet.pipelines.features.filterbanks import apply_bank, mel_bank, morlet_bank
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
-FFT_VALUES_PER_CHUNK = 2**17
+# Each call of the FFT plans it anew, so chunks are long; but they should stay in the cache.
+CHUNK_S, MOST_FFT_VALUES = 10, 2**21
 DISTRIBUTION_BINS = 64
 
 
@@ -24,21 +25,32 @@ def from_spectra(spec: MapSpec, finish: Transform) -> Transform:
     constant = {"hann": 0.5, "hamming": 0.54}[spec.taper]
     taper = constant - (1 - constant) * np.cos(2 * np.pi * np.arange(spec.window) / spec.window)
 
-    def kernel(signal: tf.Tensor) -> tf.Tensor:
+    @compiled
+    def tapered_frames(signal: tf.Tensor) -> tf.Tensor:
         hops = tf.reshape(signal, [-1, spec.hop])
         count = hops.shape[0] - hops_per_window + 1
-        frames = tf.concat([hops[i : i + count] for i in range(hops_per_window)], axis=1)
-        frames = frames[:, : spec.window] * taper.astype(np.float32)  # (frames, window)
-        spectra = tf.signal.rfft(tf.pad(frames, [[0, 0], [0, spec.fft_size - spec.window]]))
-        return finish(tf.square(tf.math.real(spectra)) + tf.square(tf.math.imag(spectra)))
+        pieces = np.split(taper.astype(np.float32), range(spec.hop, spec.window, spec.hop))
+        tapered = [hops[i : i + count, : len(piece)] * piece for i, piece in enumerate(pieces)]
+        return tf.concat([*tapered, tf.zeros([count, spec.fft_size - spec.window])], axis=1)
+
+    @compiled
+    def finished(parts: tf.Tensor) -> tf.Tensor:
+        return finish(tf.square(parts[..., 0]) + tf.square(parts[..., 1]))
 
     chunked = Chunked(
-        kernel,
-        frames=max(12, FFT_VALUES_PER_CHUNK // spec.fft_size),
+        lambda signal: finished(_real_and_imaginary(tf.signal.rfft(tapered_frames(signal)))),
+        frames=min(int(CHUNK_S * spec.rate_hz) // spec.hop, MOST_FFT_VALUES // spec.fft_size),
         stride=spec.hop,
         halo=(hops_per_window - 1) * spec.hop,
     )
     return lambda signals: chunked(signals, size_of(signals, 1) // spec.hop, spec.left_pad)
+
+
+def _real_and_imaginary(spectra: tf.Tensor) -> tf.Tensor:
+    """As a last axis of two, which XLA vectorises as it does not complex numbers."""
+    if is_portable():
+        return tf.stack([tf.math.real(spectra), tf.math.imag(spectra)], axis=-1)
+    return tf.bitcast(spectra, tf.float32)
 
 
 def _log_bank(spec: MapSpec, bank: np.ndarray) -> Transform:

@@ -1,0 +1,71 @@
+"""Timing side by side, running the command, and making audio to time it on."""
+
+import contextlib
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+ASCNET = [sys.executable, "-m", "ascnet"]
+
+
+def race(
+    contestants: dict[str, Callable[[], object]], rounds: int, repeats: int = 1
+) -> dict[str, float]:
+    """Median seconds a call, taking turns so that all meet the same conditions."""
+    seconds: dict[str, list[float]] = {name: [] for name in contestants}
+    for _ in range(rounds + 1):
+        for name, work in contestants.items():
+            started = time.perf_counter()
+            for _ in range(repeats):
+                work()
+            seconds[name].append((time.perf_counter() - started) / repeats)
+    return {name: statistics.median(times[1:]) for name, times in seconds.items()}
+
+
+def print_ratios(work: str, seconds: dict[str, float], per: int = 1) -> None:
+    ours = seconds["ascnet"]
+    peers = [
+        f"{name} {1000 * s / per:.1f} ms ({s / ours:.2f}x)"
+        for name, s in seconds.items()
+        if name != "ascnet"
+    ]
+    print(f"{work}: ascnet {1000 * ours / per:.1f} ms; {', '.join(peers)}", flush=True)
+
+
+def ascnet(*arguments: object, **environment: object) -> tuple[float, float]:
+    """Run the command. Returns its seconds, and its peak memory in MB with that of its children."""
+    command = [*ASCNET, *map(str, arguments)]
+    variables = os.environ | {name: str(value) for name, value in environment.items()}
+    started, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, env=variables, stdout=subprocess.DEVNULL)
+    while True:
+        try:
+            status = process.wait(0.1)
+            break
+        except psutil.TimeoutExpired:
+            with contextlib.suppress(psutil.Error):
+                peak = max(
+                    peak, sum(p.memory_info().rss for p in [process, *process.children(True)])
+                )
+    if status:
+        raise subprocess.CalledProcessError(status, command)
+    return time.perf_counter() - started, peak / 2**20
+
+
+def noise(seconds: float, rate: int, channels: int, seed: int = 0) -> np.ndarray:
+    return (
+        np.random.default_rng(seed).standard_normal((int(seconds * rate), channels), np.float32)
+        / 10
+    )
+
+
+def data_folder() -> Path:
+    """Holds esc10.csv, tut2016/clips.csv and tau2022-scores.npz; see docs/results.md."""
+    return Path(os.environ["ASCNET_TEST_DATA"])

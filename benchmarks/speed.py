@@ -1,0 +1,198 @@
+"""ascnet beside its peers, on the same work in the same run: python -m benchmarks.speed [PART]...
+
+Each part runs in a process of its own; `features` is held to one core.
+"""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import ascnet
+from ascnet.pipelines.cores import usable_cores
+from ascnet.pipelines.progress import console
+from ascnet.pipelines.storage import remove
+from ascnet.quiet import start_tensorflow
+from benchmarks import peers
+from benchmarks.harness import noise, print_ratios, race
+
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+SPAWN = multiprocessing.get_context("spawn")
+
+
+def features(folder: Path) -> None:
+    stereo, mono = noise(10, 48_000, 2), noise(10, 44_100, 1)
+    for name, waveform, rate, others, rounds, repeats in [
+        (
+            "fbank",
+            stereo,
+            48_000,
+            {"librosa": peers.fbank(), "audioFlux": peers.fbank_by_audioflux()},
+            9,
+            10,
+        ),
+        ("scalogram", stereo, 48_000, {"librosa": peers.scalogram()}, 9, 5),
+        ("hpss", mono, 44_100, {"librosa": peers.hpss()}, 3, 3),
+        ("spd", mono, 44_100, {"librosa": peers.spd()}, 9, 20),
+        ("scattering", mono, 44_100, {"kymatio": peers.scattering(len(mono))}, 3, 1),
+    ]:
+        channels = "leftright" if waveform is stereo else "mono"
+        ours = partial(ascnet.compute_features, waveform, rate, feature=name, channels=channels)
+        contestants = {"ascnet": ours} | {peer: partial(f, waveform) for peer, f in others.items()}
+        print_ratios(name, race(contestants, rounds, repeats))
+
+
+def _corpus(folder: Path, files: int) -> Path:
+    samples = noise(10 + files / 48_000 + 1, 48_000, 2)
+    for index in range(files):
+        path = folder / "corpus" / f"class{index % 10}" / f"{index}.wav"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, samples[index : index + 480_000], 48_000, "PCM_24")
+    return folder / "corpus"
+
+
+_peer_fbank = cache(peers.fbank)
+
+
+def _cache_with_librosa(path: Path) -> None:
+    np.save(path.with_suffix(".fbank"), _peer_fbank()(soundfile.read(path, dtype="float32")[0]))
+
+
+def extraction(folder: Path, files: int = 1000) -> None:
+    from ascnet.experiment import Experiment
+    from ascnet.pipelines.extraction import extract
+    from ascnet.resolving import Request
+
+    corpus = _corpus(folder, files)
+    paths = sorted(corpus.rglob("*.wav"))
+
+    def ours() -> None:
+        for path in [folder / "cache", *corpus.rglob("*.npy")]:
+            remove(path)
+        experiment = Experiment.prepare(corpus, Request(["fbank-leftright-none-fcnn"]))
+        extract(
+            experiment.corpus, [plan.spec for plan in experiment.plans.values()], experiment.clip
+        )
+
+    os.environ.update(ONE_THREAD)
+    with ProcessPoolExecutor(usable_cores(), SPAWN) as pool:
+        contestants = {
+            "ascnet": ours,
+            "librosa pool": lambda: list(pool.map(_cache_with_librosa, paths, chunksize=10)),
+        }
+        print_ratios(f"{files} files into the cache, per file", race(contestants, 1), files)
+
+
+def _learner(system: str, corpus: Path, **settings: object) -> tuple:
+    from ascnet.experiment import Experiment
+    from ascnet.layering import nested
+    from ascnet.pipelines.extraction import extract
+    from ascnet.resolving import Request
+    from ascnet.training.cluster import current_cluster
+    from ascnet.training.workshop import Workshop
+
+    experiment = Experiment.prepare(corpus, Request([system], [nested(settings)]))
+    (plan,) = experiment.plans.values()
+    corpus, entries = extract(experiment.corpus, [plan.spec], experiment.clip)
+    workshop = Workshop(corpus, experiment.clip, entries, current_cluster())
+    labels, learner = sorted(set(corpus.column("label"))), workshop.learner(plan, 10)
+    return learner, learner.batches(
+        workshop.examples(plan, np.arange(len(corpus.recordings)), labels), 0
+    )
+
+
+def _stepper(learner: object, dataset: object) -> Callable[[], object]:
+    batches = iter(dataset)
+    return lambda: learner.loop.step(batches, np.float32(1e-3), np.float32(0.5))["loss"].numpy()
+
+
+def _serve_torch(*arguments: object) -> None:
+    from benchmarks.torch_networks import serve
+
+    serve(*arguments)
+
+
+def _torch_step(pipe: object, bfloat16: bool) -> None:
+    pipe.send(bfloat16)
+    pipe.recv()
+
+
+def training(folder: Path) -> None:
+    corpus = _corpus(folder, 40)
+    for system, rounds, repeats in [
+        ("scalogram-avediff-none-dcnn", 9, 8),
+        ("fbank-leftright-none-fcnn", 2, 1),
+        ("delta-mono-none-cnn9", 3, 1),
+    ]:
+        learner, batches = _learner(system, corpus, **{"training.shuffle_frames": False})
+        constant, name = batches.dataset().take(1).cache().repeat(), system.split("-")[-1]
+        ours, theirs = SPAWN.Pipe()
+        shape = tuple(constant.element_spec["maps"].shape)
+        peer = SPAWN.Process(target=_serve_torch, args=(theirs, name, shape), daemon=True)
+        peer.start()
+        contestants = {
+            "ascnet": _stepper(learner, constant),
+            "ascnet fed from the cache": _stepper(learner, batches.dataset()),
+            "PyTorch bfloat16": partial(_torch_step, ours, True),
+            "PyTorch float32": partial(_torch_step, ours, False),
+        }
+        print_ratios(f"{name} training, per clip", race(contestants, rounds, repeats), shape[0])
+        peer.kill()
+
+
+def labelling(folder: Path) -> None:
+    from ascnet.assembly import load_keras
+    from ascnet.labelling import Labelling
+    from ascnet.pipelines.corpora.opening import open_inputs
+
+    run = ascnet.fit(
+        _corpus(folder, 40), system="scalogram-avediff-none-dcnn", epochs=1, out=folder / "run"
+    )
+    hour = folder / "hour.wav"
+    with soundfile.SoundFile(hour, "w", 48_000, 2, "PCM_24") as file:
+        for minute in range(60):
+            file.write(noise(60, 48_000, 2, minute))
+    network, scalogram = (
+        load_keras(run.networks(1, "scalogram-avediff-none-dcnn")[0]),
+        peers.scalogram(),
+    )
+
+    def clip_by_clip() -> None:
+        for clip in soundfile.blocks(hour, 480_000, dtype="float32"):
+            maps = scalogram(clip @ np.array([[0.5, 0.5], [0.5, -0.5]], np.float32))
+            network.predict_on_batch(maps.T[:, None])
+
+    contestants = {
+        "ascnet": lambda: list(Labelling(run.model, open_inputs([hour]))),
+        "librosa and Keras": clip_by_clip,
+    }
+    print_ratios("labelling an hour, per clip", race(contestants, 1), 360)
+
+
+PARTS = {part.__name__: part for part in (features, extraction, training, labelling)}
+
+if __name__ == "__main__":
+    if part := os.environ.get("BENCHMARK_PART"):
+        if part == "features":
+            os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        start_tensorflow()
+        console.quiet = True
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["ASCNET_CACHE"] = str(Path(scratch, "cache"))
+            PARTS[part](Path(scratch))
+    else:
+        for part in sys.argv[1:] or PARTS:
+            # A machine may pin OpenBLAS to a slow kernel, which would handicap the peers.
+            variables = {
+                key: value for key, value in os.environ.items() if not key.startswith("OPENBLAS_")
+            }
+            variables |= {"BENCHMARK_PART": part} | (ONE_THREAD if part == "features" else {})
+            subprocess.run([sys.executable, "-m", "benchmarks.speed"], env=variables, check=True)
