@@ -42,10 +42,13 @@ class Fuse(Float32Layer):
         return super().get_config() | {"fusion": asdict(self.fusion), "card": self.card.to_dict()}
 
 
-def assemble(run: Run, fusion: Fusion) -> keras.Model:
-    """Members without a say are left out, and each distinct feature is computed once."""
+def assemble(run: Run, fold: int | None, fusion: Fusion) -> keras.Model:
+    """A fold's model, or with None the refit's.
+
+    Members without a say are left out, and each distinct feature is computed once.
+    """
     fusion = replace(fusion, weights={name: w for name, w in fusion.weights.items() if w})
-    card = _card(run, list(fusion.weights))
+    card = _card(run, fold, list(fusion.weights))
     clips = keras.Input(card.clip.shape, name=card.clip.input_name)
 
     @functools.cache
@@ -55,7 +58,7 @@ def assemble(run: Run, fusion: Fusion) -> keras.Model:
     members = []
     for name in fusion.weights:
         front_end, by_seed = run.data.front_ends[name], []
-        for path in run.networks(None if run.settings.refit else next(iter(run.data.folds)), name):
+        for path in run.networks(fold, name):
             network = load_keras(path)
             network.name = f"member{len(members)}_{path.stem}"
             by_seed.append(clip_probabilities(network, maps(front_end.spec, front_end.deltas)))
@@ -78,10 +81,9 @@ def load_keras(path: Path) -> keras.Model:
         raise InputError(f"{path} cannot be loaded: {str(cause)[:400]}") from error
 
 
-def _card(run: Run, members: list[str]) -> Card:
+def _card(run: Run, fold: int | None, members: list[str]) -> Card:
     data, settings = run.data, run.settings
-    fold = next(iter(data.folds.values()))
-    rows = data.rows if settings.refit else [data.rows[index] for index in fold.development]
+    rows = data.rows if fold is None else [data.rows[i] for i in data.folds[fold].development]
     systems = [System.parse(settings.members[name].system, check=False) for name in members]
     fragile = [system for system in systems if "degrade" not in system.augmentations]
     clip = ClipFormat(**data.clip)

@@ -82,8 +82,8 @@ def _traced(spec: MapSpec, feature: Feature, length: int | None, channels: int) 
     from ascnet.pipelines.features.layers import Deltas, FeatureMap
 
     layer, deltas = FeatureMap(spec.model_dump()), Deltas() if feature.deltas else tf.identity
-    traced = tf.function(lambda waveforms: deltas(layer(waveforms)), autograph=False)
-    return traced.get_concrete_function(tf.TensorSpec((1, length, channels)))
+    signature = [tf.TensorSpec((1, length, channels))]
+    return tf.function(lambda waveforms: deltas(layer(waveforms)), signature, autograph=False)
 
 
 def write_features(inputs: Sequence[str], extractor: Extractor, out: Path, plot: bool) -> list[str]:

@@ -10,9 +10,9 @@ from ascnet.runs import METRICS, MODEL, PREDICTIONS, REPORT, Run
 
 def finish(run: Run) -> None:
     results = Results(run)
-    first_fusion = next(iter(results.fusions[run.settings.fusion.method].values()))
+    fold, fusion = next(iter(results.fusions[run.settings.fusion.method].items()))
     with replacing(run.folder / MODEL) as partial:
-        assemble(run, first_fusion).save(partial)
+        assemble(run, None if run.settings.refit else fold, fusion).save(partial)
     metrics = results.metrics()
     write_table(run.folder / PREDICTIONS, results.final.table())
     write_text(run.folder / REPORT, run_report(run, results.final, metrics))

@@ -89,16 +89,21 @@ def _batched(clips: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:
 
 def _load_keras(path: Path) -> Model:
     start_tensorflow()
-    import tensorflow as tf
-
     from ascnet.assembly import Fuse, load_keras
 
     model = load_keras(path)
-    if not isinstance(last := model.layers[-1], Fuse):
+    if not isinstance(model.layers[-1], Fuse):
         raise InputError(f"{path} is not a whole ascnet model. Give the run's model.keras.")
-    signature = [tf.TensorSpec((None, *last.card.clip.shape))]
+    return from_keras(model)
+
+
+def from_keras(model: Any) -> Model:
+    import tensorflow as tf
+
+    card = model.layers[-1].card
+    signature = [tf.TensorSpec((None, *card.clip.shape))]
     score = tf.function(model, input_signature=signature, autograph=False)
-    return Model(last.card, lambda clips: score(clips).numpy(), model)
+    return Model(card, lambda clips: score(clips).numpy(), model)
 
 
 def _load_saved_model(path: Path) -> Model:

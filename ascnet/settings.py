@@ -120,7 +120,7 @@ class GanSettings(Section):
     noise_size: int = Field(100, ge=1, le=4096)
     """Of the generator's input."""
     learning_rate: float = Field(5e-4, gt=0)
-    """Of both networks."""
+    """The discriminator's. The generator and encoder take a fifth of it."""
     scene_weight: float = Field(1, ge=0)
     """Gamma 1."""
     kl_weight: float = Field(1, ge=0)

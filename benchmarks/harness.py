@@ -69,3 +69,20 @@ def noise(seconds: float, rate: int, channels: int, seed: int = 0) -> np.ndarray
 def data_folder() -> Path:
     """Holds esc10.csv, tut2016/clips.csv and tau2022-scores.npz; see docs/results.md."""
     return Path(os.environ["ASCNET_TEST_DATA"])
+
+
+def open_workshop(data: Path, system: str, settings: dict[str, object]) -> tuple:
+    """The workshop, plan, split and labels that `train` would use for one system."""
+    from ascnet.experiment import Experiment
+    from ascnet.layering import nested
+    from ascnet.pipelines.extraction import extract
+    from ascnet.resolving import Request
+    from ascnet.training.cluster import current_cluster
+    from ascnet.training.workshop import Workshop
+
+    experiment = Experiment.prepare(data, Request([system], [nested(settings)]))
+    (plan,) = experiment.plans.values()
+    corpus, entries = extract(experiment.corpus, [plan.spec], experiment.clip)
+    workshop = Workshop(corpus, experiment.clip, entries, current_cluster())
+    (split,) = experiment.splits(corpus, workshop.ties).values()
+    return workshop, plan, split, sorted(set(corpus.column("label")))

@@ -22,7 +22,7 @@ from ascnet.pipelines.progress import console
 from ascnet.pipelines.storage import remove
 from ascnet.quiet import start_tensorflow
 from benchmarks import peers
-from benchmarks.harness import noise, print_ratios, race
+from benchmarks.harness import noise, open_workshop, print_ratios, race
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 SPAWN = multiprocessing.get_context("spawn")
@@ -67,20 +67,13 @@ def _cache_with_librosa(path: Path) -> None:
 
 
 def extraction(folder: Path, files: int = 1000) -> None:
-    from ascnet.experiment import Experiment
-    from ascnet.pipelines.extraction import extract
-    from ascnet.resolving import Request
-
     corpus = _corpus(folder, files)
     paths = sorted(corpus.rglob("*.wav"))
 
     def ours() -> None:
         for path in [folder / "cache", *corpus.rglob("*.npy")]:
             remove(path)
-        experiment = Experiment.prepare(corpus, Request(["fbank-leftright-none-fcnn"]))
-        extract(
-            experiment.corpus, [plan.spec for plan in experiment.plans.values()], experiment.clip
-        )
+        open_workshop(corpus, "fbank-leftright-none-fcnn", {})
 
     os.environ.update(ONE_THREAD)
     with ProcessPoolExecutor(usable_cores(), SPAWN) as pool:
@@ -89,24 +82,6 @@ def extraction(folder: Path, files: int = 1000) -> None:
             "librosa pool": lambda: list(pool.map(_cache_with_librosa, paths, chunksize=10)),
         }
         print_ratios(f"{files} files into the cache, per file", race(contestants, 1), files)
-
-
-def _learner(system: str, corpus: Path, **settings: object) -> tuple:
-    from ascnet.experiment import Experiment
-    from ascnet.layering import nested
-    from ascnet.pipelines.extraction import extract
-    from ascnet.resolving import Request
-    from ascnet.training.cluster import current_cluster
-    from ascnet.training.workshop import Workshop
-
-    experiment = Experiment.prepare(corpus, Request([system], [nested(settings)]))
-    (plan,) = experiment.plans.values()
-    corpus, entries = extract(experiment.corpus, [plan.spec], experiment.clip)
-    workshop = Workshop(corpus, experiment.clip, entries, current_cluster())
-    labels, learner = sorted(set(corpus.column("label"))), workshop.learner(plan, 10)
-    return learner, learner.batches(
-        workshop.examples(plan, np.arange(len(corpus.recordings)), labels), 0
-    )
 
 
 def _stepper(learner: object, dataset: object) -> Callable[[], object]:
@@ -132,7 +107,11 @@ def training(folder: Path) -> None:
         ("fbank-leftright-none-fcnn", 2, 1),
         ("delta-mono-none-cnn9", 3, 1),
     ]:
-        learner, batches = _learner(system, corpus, **{"training.shuffle_frames": False})
+        workshop, plan, split, labels = open_workshop(
+            corpus, system, {"training.shuffle_frames": False}
+        )
+        learner = workshop.learner(plan, len(labels))
+        batches = learner.batches(workshop.examples(plan, split.development, labels), 0)
         constant, name = batches.dataset().take(1).cache().repeat(), system.split("-")[-1]
         ours, theirs = SPAWN.Pipe()
         shape = tuple(constant.element_spec["maps"].shape)

@@ -41,6 +41,11 @@ def features_folder() -> Path:
     return cache_folder() / "features"
 
 
+def entry_folders() -> list[Path]:
+    """Ours alone: ASCNET_CACHE may name a folder where the user keeps features too."""
+    return list(features_folder().glob("[0-9a-f]" * 16))
+
+
 def entry_folder(spec: MapSpec, clip: ClipFormat) -> Path:
     # A mono feature is the same whether or not the model's other members need stereo.
     return features_folder() / digest_of([VERSION, spec.model_dump(), clip.length, clip.bands])

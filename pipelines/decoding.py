@@ -1,5 +1,6 @@
 """Reading a recording as blocks of float32, whatever its container and however long it is."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -43,6 +44,7 @@ FFMPEG_OPTIONS = {
     "format_whitelist": "wav,flac,ogg,mp3,mov,aac,matroska",
     "protocol_whitelist": "file",
 }
+PADDING_PACKETS = 5  # an encoder's end padding lies within this many
 SEEK_LEAD_S = 1  # lossy decoders need some audio before the wanted sample to settle
 
 
@@ -183,7 +185,7 @@ def _open_with_ffmpeg(path: Path, stack: ExitStack, ignore_length: bool) -> Sour
         try:
             if skip is None:
                 container.seek(first_tick + int(seek_s / tick_s), stream=stream)
-            for decoded in _then_flush(container.decode(stream)):
+            for decoded in _frames_then_none(container.demux(stream)):
                 if skip is None:
                     ticks = (decoded.pts or 0) - first_tick if decoded else 0
                     skip = max(0, start - round(ticks * tick_s * rate))
@@ -197,6 +199,16 @@ def _open_with_ffmpeg(path: Path, stack: ExitStack, ignore_length: bool) -> Sour
     return Source(rate, channels, round((container.duration or 0) / av.time_base * rate), read_from)
 
 
-def _then_flush(frames: Iterator) -> Iterator:
-    yield from frames
+def _frames_then_none(packets: Iterator) -> Iterator:
+    """Decoded frames. End padding is trimmed only at the true end, not where a header puts it."""
+    import av
+
+    packets, ahead = itertools.tee(packets)
+    later = itertools.islice(ahead, PADDING_PACKETS, None)
+    for index, (packet, beyond) in enumerate(itertools.zip_longest(packets, later)):
+        if index and beyond is not None and packet.has_sidedata("skip_samples"):
+            untrimmed = av.Packet(bytes(packet))
+            untrimmed.stream, untrimmed.pts = packet.stream, packet.pts
+            packet = untrimmed
+        yield from packet.decode()
     yield None

@@ -53,14 +53,13 @@ def cache(
     clear: Annotated[bool, typer.Option("--clear", help="Delete the cached features.")] = False,
 ) -> None:
     """Show where the feature cache is and how large, or clear it."""
-    from ascnet.pipelines.cache import features_folder
+    from ascnet.pipelines.cache import entry_folders, features_folder
     from ascnet.pipelines.storage import remove, size_in_bytes
 
-    folder = features_folder()
-    size = size_in_bytes(folder)
-    if clear:
+    size = sum(map(size_in_bytes, entry_folders()))
+    for folder in entry_folders() if clear else ():
         remove(folder)
-    print(f"{folder}: {size / 1e6:,.1f} MB{' cleared' * clear}")
+    print(f"{features_folder()}: {size / 1e6:,.1f} MB{' cleared' * clear}")
 
 
 def systems(plugin: Plugins = None) -> None:

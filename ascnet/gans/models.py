@@ -7,13 +7,16 @@ import numpy as np
 import tensorflow as tf
 
 from ascnet.gans import networks
-from ascnet.networks.layers import Standardise
+from ascnet.gans.whitening import Whiten
 from ascnet.pipelines.augmentation import Batch
+from ascnet.pipelines.batches import Examples
 from ascnet.settings import GanSettings
 from ascnet.training.classifier import cross_entropy
 from ascnet.training.optimiser import FusedAdam, gradients
 
 CLIP_SHARE = 0.5  # of a sample's noise variance is held for the whole clip, so its frames cohere
+GENERATOR_PACE = 0.2  # of the discriminator's learning rate, which must keep ahead
+ADAPTING_CLIPS, ADAPTING_FRAMES = 1024, 24
 Losses = dict[str, tf.Tensor]
 
 
@@ -36,14 +39,26 @@ class Acgan(keras.Model):
     def __init__(self, shape: networks.GanShape, classes: int, settings: GanSettings) -> None:
         super().__init__()
         self._shape, self._classes, self._settings = shape, classes, settings
-        self.standardise = Standardise()
-        self.standardise.build(shape.crop)
+        self.whiten = Whiten()
+        self.whiten.build(shape.crop)
         self.generator = networks.generator(shape, classes, settings.noise_size)
         self.discriminator = networks.discriminator(shape, classes)
         self._build_extras()
         self.seed_generator = keras.random.SeedGenerator(int(np.random.randint(2**30)))
         self.built = True
-        self.optimisers = [FusedAdam(side, beta_1=0.5) for side in self._sides().values()]
+        sides = zip(self._sides().values(), (1, GENERATOR_PACE))
+        self.optimisers = [FusedAdam(side, beta_1=0.5, pace=pace) for side, pace in sides]
+
+    def adapt(self, examples: Examples) -> None:
+        """Set the whitening and the classes' means from training clips."""
+        some, store = examples.at_most(ADAPTING_CLIPS), examples.store
+        step = max(1, store.shape[0] // ADAPTING_FRAMES)
+        maps = np.stack([store.whole(clip[None])[0, ::step].copy() for clip in some.clips])
+        self.whiten.adapt(maps.reshape(-1, math.prod(store.shape[1:])).astype(float))
+        spectra = self.whiten(maps.mean(axis=1)).numpy().reshape(len(maps), -1)
+        members = np.eye(self._classes)[some.labels]
+        means = members.T @ spectra / np.maximum(members.sum(0), 1)[:, None]
+        self.generator.get_layer(networks.CLASS_MEANS).set_weights([means])
 
     def _build_extras(self) -> None:
         """Networks that train with the generator."""
@@ -73,7 +88,7 @@ class Acgan(keras.Model):
         return 0.0
 
     def train_step(self, batch: Batch) -> Losses:
-        real = self.standardise(batch["maps"])
+        real = self.whiten(batch["maps"])
         shape = (
             2,
             real.shape[0],
@@ -101,8 +116,7 @@ class Acgan(keras.Model):
         noise = math.sqrt(CLIP_SHARE) * held + math.sqrt(1 - CLIP_SHARE) * varying
         one_hot = tf.one_hot(labels, self._classes)
         maps = self._generate(tf.constant(noise, tf.float32), one_hot, training=False).numpy()
-        mean, deviation = self.standardise.get_weights()
-        return maps[:, :frames] * deviation + mean
+        return self.whiten.undo(maps[:, :frames])
 
     def _generate(self, noise: tf.Tensor, labels: tf.Tensor, training: bool) -> tf.Tensor:
         per_step = tf.repeat(labels[:, None], noise.shape[1], axis=1)

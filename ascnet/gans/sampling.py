@@ -13,11 +13,10 @@ from ascnet.pipelines.batches import Batches, Examples
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.settings import GanSettings, TrainingSettings
 from ascnet.training.cluster import Cluster
-from ascnet.training.learner import band_statistics
 from ascnet.training.loop import Loop
 from ascnet.training.schedules import Schedule
 
-FRAMES_PER_BATCH, CROPS_PER_BATCH = 128, 32
+FRAMES_PER_BATCH, CROPS_PER_BATCH = 256, 32
 LATE_SHARES = (0.8, 0.85, 0.9, 0.95, 1.0)  # of the epochs
 SAMPLES_PER_PASS = 32
 
@@ -39,7 +38,7 @@ def generate(
     keras.utils.set_random_seed(seed)
     with cluster.strategy.scope():
         gan = GANS[kind](shape, classes, settings)
-    gan.standardise.set_weights(band_statistics(examples))
+    gan.adapt(examples)
     size = cluster.batch_size(FRAMES_PER_BATCH if shape.frame_wise else CROPS_PER_BATCH)
     steps = math.ceil(len(examples) * (frames // shape.crop[0]) / size)
     training = TrainingSettings(

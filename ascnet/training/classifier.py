@@ -4,6 +4,7 @@ import keras
 import tensorflow as tf
 
 from ascnet.networks.dcnn import CONVOLUTIONS
+from ascnet.networks.fast import BatchNorm
 from ascnet.networks.layers import GradientReversal
 from ascnet.pipelines.augmentation import Batch
 from ascnet.settings import Member
@@ -37,6 +38,7 @@ class ClassifierTrainee(keras.Model):
             self.adversary = keras.Sequential(
                 [
                     keras.Input(convolved.shape[1:]),
+                    BatchNorm(),  # or the convolutions fool it by growing, and hide nothing
                     keras.layers.Dense(ADVERSARY_UNITS, activation="relu"),
                     keras.layers.Dense(domains),
                 ]

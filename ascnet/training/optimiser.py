@@ -8,10 +8,16 @@ import tensorflow as tf
 
 class FusedAdam(keras.optimizers.Optimizer):
     def __init__(
-        self, variables: Sequence[keras.Variable], beta_1: float = 0.9, weight_decay: float = 0
+        self,
+        variables: Sequence[keras.Variable],
+        beta_1: float = 0.9,
+        weight_decay: float = 0,
+        pace: float = 1,
     ) -> None:
+        """`pace` multiplies whatever learning rate the loop sets."""
         super().__init__(learning_rate=0.0, weight_decay=weight_decay or None)
         self.beta_1, self.beta_2, self.epsilon = beta_1, 0.999, 1e-7
+        self._pace = pace
         self.build(variables)
         self._moments = self.add_optimizer_variables(variables, ["momentum", "velocity"])
 
@@ -26,7 +32,7 @@ class FusedAdam(keras.optimizers.Optimizer):
             v=velocity.value.handle,
             beta1_power=self.beta_1**step,
             beta2_power=self.beta_2**step,
-            lr=tf.cast(learning_rate, tf.float32),
+            lr=self._pace * tf.cast(learning_rate, tf.float32),
             beta1=self.beta_1,
             beta2=self.beta_2,
             epsilon=self.epsilon,

@@ -1,30 +1,116 @@
-"""Second-order wavelet scattering, by kymatio."""
+"""Second-order wavelet scattering, with kymatio's filters, padding and order of paths.
+
+kymatio multiplies each whole spectrum by each filter, path by path. Here only a filter's band is
+used, and paths of one resolution go together. A band may be moved down to 0 Hz, since only the
+modulus of its signal is kept.
+"""
 
 import functools
+import itertools
 import warnings
-from typing import Any
+from dataclasses import dataclass
 
+import numpy as np
 import tensorflow as tf
 
 from ascnet.pipelines.features.catalogue import MapSpec
-from ascnet.pipelines.features.spectra import Transform, log_floored
+from ascnet.pipelines.features.spectra import Transform, log_floored, real_and_imaginary
 
 WAVELETS_PER_OCTAVE = 8
+NEGLIGIBLE = 1e-7  # of a filter's peak
 
 
-@functools.lru_cache(maxsize=4)
-def kymatio_transform(samples: int, hop: int) -> Any:
-    from kymatio.scattering1d.frontend.tensorflow_frontend import ScatteringTensorFlow1D
+@dataclass(frozen=True)
+class Band:
+    """A filter's gains from bin `first`, which may be negative, in a spectrum of `size` bins."""
 
-    with warnings.catch_warnings(action="ignore"):  # about border effects in short clips
-        return ScatteringTensorFlow1D(J=hop.bit_length() - 1, shape=samples, Q=WAVELETS_PER_OCTAVE)
+    first: int
+    gains: np.ndarray
+    size: int
+
+    @classmethod
+    def of(cls, response: np.ndarray) -> "Band":
+        size, peak = len(response), int(np.abs(response).argmax())
+        centred = np.roll(response, size // 2 - peak)
+        used = np.flatnonzero(np.abs(centred) > NEGLIGIBLE * abs(response[peak]))
+        return cls(
+            int(used[0]) + peak - size // 2,
+            centred[used[0] : used[-1] + 1].astype(np.float32),
+            size,
+        )
+
+    def filter(self, spectra: tf.Tensor, size: int) -> tf.Tensor:
+        """Spectra of the filtered signals when they are sampled at `size` points, shifted."""
+        first, width = self.first % self.size, len(self.gains)
+        band = tf.concat(
+            [spectra[:, first : first + width], spectra[:, : max(first + width - self.size, 0)]], 1
+        )
+        filtered = band * tf.cast(self.gains * np.float32(size / self.size), tf.complex64)
+        padded = tf.pad(filtered, [[0, 0], [0, -width % size]])
+        return (
+            tf.reduce_sum(tf.reshape(padded, [spectra.shape[0], -1, size]), 1)
+            if width > size
+            else padded
+        )
+
+
+class Bank:
+    def __init__(self, samples: int, hop: int) -> None:
+        from kymatio.scattering1d.frontend.numpy_frontend import ScatteringNumPy1D
+
+        self._octaves = hop.bit_length() - 1
+        with warnings.catch_warnings(action="ignore"):  # about border effects in short clips
+            reference = ScatteringNumPy1D(J=self._octaves, shape=samples, Q=WAVELETS_PER_OCTAVE)
+        self._padding = (reference.pad_left, reference.pad_right)
+        self._size, self._frames = samples + sum(self._padding), samples // hop
+        self._first_frame = reference.ind_start[self._octaves]
+        self._first = [(psi["j"], Band.of(psi["levels"][0])) for psi in reference.psi1_f]
+        self._second = [
+            (psi["j"], [Band.of(level) for level in psi["levels"]]) for psi in reference.psi2_f
+        ]
+        self._low_pass = [Band.of(level) for level in reference.phi_f["levels"]]
+
+    def scatter(self, signal: tf.Tensor) -> tf.Tensor:
+        """(samples,) -> (frames, paths), without order 0, which is only the signal's offset."""
+        spectrum = _spectra(tf.pad(signal, [self._padding], "REFLECT")[None])
+        first_order, second_order = [], []
+        for scale, wavelets in itertools.groupby(self._first, lambda wavelet: wavelet[0]):
+            level = min(scale, self._octaves)
+            bands = [band.filter(spectrum, self._size >> level) for _, band in wavelets]
+            envelopes = _envelopes(tf.concat(bands, axis=0))
+            first_order.append(self._averaged(envelopes, level))
+            children = []
+            for slower, by_level in self._second:
+                if slower > scale:
+                    coarser = min(slower, self._octaves)
+                    filtered = by_level[level].filter(envelopes, self._size >> coarser)
+                    children.append(self._averaged(_envelopes(filtered), coarser))
+            if children:
+                second_order.append(tf.reshape(tf.stack(children, axis=1), [-1, self._frames]))
+        return tf.transpose(tf.concat(first_order + second_order, axis=0))
+
+    def _averaged(self, envelopes: tf.Tensor, level: int) -> tf.Tensor:
+        low_pass, size = self._low_pass[level], self._size >> self._octaves
+        spectra = tf.roll(low_pass.filter(envelopes, size), low_pass.first, axis=1)
+        return tf.math.real(tf.signal.ifft(spectra))[:, self._first_frame :][:, : self._frames]
+
+
+def _spectra(signals: tf.Tensor) -> tf.Tensor:
+    return tf.signal.fft(tf.cast(signals, tf.complex64))
+
+
+def _envelopes(spectra: tf.Tensor) -> tf.Tensor:
+    """The spectra of the moduli of the signals with these spectra."""
+    parts = tf.square(real_and_imaginary(tf.signal.ifft(spectra)))
+    return _spectra(tf.sqrt(tf.reduce_sum(parts, axis=-1)))
+
+
+_bank = functools.lru_cache(maxsize=4)(Bank)
 
 
 def scattering(spec: MapSpec) -> Transform:
     def transform(signals: tf.Tensor) -> tf.Tensor:
-        samples = signals.shape[1]
-        paths = kymatio_transform(samples, spec.hop)(signals)  # (signals, paths, frames)
-        maps = tf.transpose(paths[:, 1:, : samples // spec.hop], [0, 2, 1])  # order 0 is the DC
+        maps = tf.map_fn(_bank(signals.shape[1], spec.hop).scatter, signals, parallel_iterations=1)
         return log_floored(maps)[..., None]
 
     return transform

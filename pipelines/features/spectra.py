@@ -38,7 +38,7 @@ def from_spectra(spec: MapSpec, finish: Transform) -> Transform:
         return finish(tf.square(parts[..., 0]) + tf.square(parts[..., 1]))
 
     chunked = Chunked(
-        lambda signal: finished(_real_and_imaginary(tf.signal.rfft(tapered_frames(signal)))),
+        lambda signal: finished(real_and_imaginary(tf.signal.rfft(tapered_frames(signal)))),
         frames=min(int(CHUNK_S * spec.rate_hz) // spec.hop, MOST_FFT_VALUES // spec.fft_size),
         stride=spec.hop,
         halo=(hops_per_window - 1) * spec.hop,
@@ -46,7 +46,7 @@ def from_spectra(spec: MapSpec, finish: Transform) -> Transform:
     return lambda signals: chunked(signals, size_of(signals, 1) // spec.hop, spec.left_pad)
 
 
-def _real_and_imaginary(spectra: tf.Tensor) -> tf.Tensor:
+def real_and_imaginary(spectra: tf.Tensor) -> tf.Tensor:
     """As a last axis of two, which XLA vectorises as it does not complex numbers."""
     if is_portable():
         return tf.stack([tf.math.real(spectra), tf.math.imag(spectra)], axis=-1)

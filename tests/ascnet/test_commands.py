@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import soundfile
+
+import ascnet
+from ascnet.pipelines.corpora.opening import open_labelled
+from ascnet.version import VERSION
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["--version"], VERSION),
+        (["train", "--help"], "--system"),
+        (["systems"], "incepgru_v3"),
+        (["train", "--system", "autp"], "Did you mean 'auto'"),
+        (["train", "--data", "nowhere"], "nowhere does not exist"),
+        (["train", "--config", "nowhere.toml"], "nowhere.toml: No such file"),
+        (["predict", "nowhere", "a.wav"], "nowhere does not exist"),
+    ],
+)
+def test_help_and_mistakes_need_no_tensorflow(arguments, expected, spawn):
+    script = "import sys; sys.modules['tensorflow'] = None; from ascnet.cli import main; main()"
+    said = "".join(spawn("-c", script, *arguments).communicate())
+    assert (expected in said, "Traceback" in said) == (True, False)
+
+
+def test_features_of_files_with_one_name_all_survive(manifest, cli, tmp_path):
+    folder = manifest.parent / "audio/low"
+    assert (
+        cli(
+            "features",
+            folder / "low0",
+            folder / "low1/0.wav",
+            "--feature",
+            "fbank",
+            "--plot",
+            "--out",
+            tmp_path,
+        ).status
+        == 0
+    )
+    assert sorted(path.stem for path in tmp_path.glob("*.png")) == ["1", "low0_0", "low1_0"]
+    expected = ascnet.compute_features(*soundfile.read(folder / "low1/0.wav"), feature="fbank")
+    np.testing.assert_array_equal(np.load(tmp_path / "low1_0.npy"), expected)
+
+
+def test_the_cache_can_be_seen_and_cleared(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASCNET_CACHE", str(tmp_path))
+    (tmp_path / "features" / "0123456789abcdef").mkdir(parents=True)
+    for name in ("features/0123456789abcdef/entry", "features/mine.npy"):
+        (tmp_path / name).write_bytes(bytes(2_000_000))
+    assert "2.0 MB" in cli("cache", "--clear").out
+    assert "0.0 MB" in cli("cache").out
+    assert (tmp_path / "features/mine.npy").exists()
+
+
+def test_an_unwritable_folder_is_named(manifest, cli):
+    result = cli("train", "--data", manifest, "--out", manifest / "run")
+    assert (result.status, "Not a directory" in result.err) == (2, True)
+
+
+def test_the_demo_is_labelled_synthetic(cli, tmp_path):
+    corpus = open_labelled("demo")
+    assert [len(set(corpus.column(name))) for name in ("label", "city", "group")] == [6, 5, 90]
+    assert (
+        "synthetic test recordings"
+        in cli("train", "--system", "mel40-mono-none-dcnn", "--epochs", 1, "--out", tmp_path).out
+    )
+    assert "This data is synthetic" in (tmp_path / "report.html").read_text()

@@ -1,0 +1,111 @@
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from scipy import special
+
+import ascnet
+from ascnet.gans import scheme
+from ascnet.gans.models import GANS
+from ascnet.gans.networks import GanShape
+from ascnet.settings import GanSettings
+from ascnet.training.learner import Learner
+
+SETTINGS = GanSettings(noise_size=6, scene_weight=0.7, kl_weight=0.3, reconstruction_weight=2)
+RANDOM = np.random.default_rng(0)
+LABELS = np.array([0, 2, 1, 2])
+ONE_HOT = np.eye(3, dtype="f")[LABELS]
+
+
+@pytest.mark.parametrize("kind", GANS)
+def test_losses_against_the_formulas(kind):
+    gan = GANS[kind](GanShape(True, (1, 20, 2)), 3, SETTINGS)
+    real, noise = (RANDOM.normal(size=shape).astype("f") for shape in ((4, 1, 20, 2), (2, 4, 1, 6)))
+
+    def generate(z):
+        return gan.generator([z, ONE_HOT[:, None]], training=True)
+
+    def judge(maps):
+        realness, scenes, hidden = (output.numpy()[:, 0] for output in gan.discriminator(maps))
+        return (
+            special.expit(realness),
+            -special.log_softmax(scenes, 1)[range(4), LABELS].mean(),
+            hidden,
+        )
+
+    (d_real, real_scene, hidden), (d_fake, fake_scene, _) = judge(real), judge(generate(noise[0]))
+    discriminator = (
+        -np.log(d_real).mean() - np.log(1 - d_fake).mean() + 0.7 * (real_scene + fake_scene)
+    )
+    generator = -np.log(d_fake).mean() + 0.7 * fake_scene
+    if kind == "cvae":
+        mean, log_variance = (output.numpy() for output in gan.encoder(real))
+        deviation = np.exp(log_variance / 2)
+        generator += 0.3 * np.mean(-np.log(deviation) + (deviation**2 + mean**2) / 2 - 0.5)
+        generator += 2 * np.mean((hidden - judge(generate(mean + deviation * noise[1]))[2]) ** 2)
+    losses = gan.losses_of(tf.constant(real), tf.constant(ONE_HOT), tf.constant(noise))
+    found = float(losses["discriminator_loss"]), float(losses["loss"])
+    assert found == pytest.approx((discriminator, generator), rel=1e-4)
+
+
+@pytest.mark.parametrize("kind", GANS)
+@pytest.mark.parametrize("shape", [GanShape(True, (1, 20, 2)), GanShape(False, (32, 20, 2))])
+def test_a_step_moves_every_network_and_samples_fill_a_clip(kind, shape):
+    gan = GANS[kind](shape, 3, SETTINGS)
+    before = [variable.numpy() for variable in gan.trainable_variables]
+    for optimiser in gan.optimisers:
+        optimiser.learning_rate = 1e-3
+    gan.train_step(
+        {"maps": RANDOM.normal(size=(4, *shape.crop)).astype("f"), "labels": tf.constant(ONE_HOT)}
+    )
+    assert all((old != new.numpy()).any() for old, new in zip(before, gan.trainable_variables))
+    gan.whiten.set_weights([np.full(40, 100), 100 * np.eye(40)])
+    samples = gan.sample(LABELS, 45, RANDOM)
+    assert samples.shape == (4, 45, 20, 2)
+    assert samples == pytest.approx(100, abs=0.5)
+
+
+def test_the_scheme(manifest, quick, tmp_path, monkeypatch):
+    """Round 1 is made to accept and round 2, a tie, to reject."""
+    verdicts, to_gans, fits = iter([0.5, 0.6, 0.5, 0.5]), [], []
+    generate, fit = scheme.generate, Learner.fit
+
+    def spying_generate(kind, examples, *rest):
+        to_gans.append(set(examples.store.entry_of_clip[examples.clips].tolist()))
+        return generate(kind, examples, *rest)
+
+    def spying_fit(learner, batches, *rest):
+        fits.append(batches)
+        return fit(learner, batches, *rest)
+
+    monkeypatch.setattr(scheme, "accuracy", lambda *scores: next(verdicts))
+    monkeypatch.setattr(scheme, "generate", spying_generate)
+    monkeypatch.setattr(Learner, "fit", spying_fit)
+    systems = ["logmel-mono-acgan-dcnn", "logmel-mono-acgan-city_adversary"]
+    run = ascnet.fit(manifest, system=systems, epochs=1, out=tmp_path, settings=quick)
+
+    fold, rows = run.data.folds[1], run.data.rows
+    train = set(fold.development) - set(fold.validation)
+    first, second = to_gans  # two rounds, shared by both members
+    assert first | second == train
+    assert not {rows[i].columns["city"] for i in first} & {rows[i].columns["city"] for i in second}
+    rounds = [
+        json.loads(path.read_text()) for path in sorted(run.gan_folder(1).glob("*/round?.json"))
+    ]
+    assert [one["accepted"] for one in rounds] == [True, False]
+    offered = len(rounds[0]["labels"])
+    assert offered == max(3, round(len(first) / 2))
+
+    a, b, *_, member = fits
+    assert (a.seed, a.size, a.steps_per_epoch) == (b.seed, b.size, b.steps_per_epoch)
+    assert [len(one.examples) for one in fits[:3]] == [
+        len(first),
+        len(first) + offered,
+        len(second),
+    ]
+    assert len(member.examples) == len(train) + offered
+    drawn = member.examples.clips[member.epoch_order(0)[0]]
+    assert set(drawn[drawn >= len(rows)]) == set(range(len(rows), len(rows) + offered))
+    assert set(member.examples.domains[-offered:]) == {-1}
+    assert "A real and a generated map" in (run.folder / "report.html").read_text()

@@ -1,0 +1,126 @@
+"""Interruptions, clusters and tuning jobs, in processes of their own on loopback."""
+
+import csv
+import json
+import signal
+import socket
+
+import pytest
+
+import ascnet
+
+DCNN = "logmel-mono-none-dcnn"
+# Trains, then prints a checksum of each replica's copy of the weights.
+TRAIN_AND_SUM = """
+import sys, ascnet.quiet
+ascnet.quiet.start_tensorflow()
+import tensorflow as tf
+if sys.argv[1] == "split":
+    (cpu,) = tf.config.list_physical_devices("CPU")
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+from ascnet.cli import main
+from ascnet.training.loop import Loop
+run = Loop.run
+def run_and_sum(loop, *arguments, **options):
+    result = run(loop, *arguments, **options)
+    for copies in zip(*(weight.value.values for weight in loop.trainee.weights)):
+        print("sum", sum(float(abs(copy.numpy()).sum()) for copy in copies))
+    return result
+Loop.run = run_and_sum
+main(sys.argv[2:])
+"""
+WITH_GAN = {"gan.epochs": 2, "gan.rounds": 1, "gan.judge_epochs": 1}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def finished(process):
+    out, err = process.communicate(timeout=400)
+    assert process.returncode == 0, err
+    return out
+
+
+def sums(process):
+    return [line for line in finished(process).splitlines() if line.startswith("sum")]
+
+
+def test_ctrl_c_ends_cleanly_and_says_how_to_go_on(manifest, quick, spawn, tmp_path):
+    options = ["--data", manifest, "--system", DCNN, "--seeds", 100, "--out", tmp_path]
+    process = spawn("-m", "ascnet.train", *options, settings=quick)
+    said = ""
+    while "seed 0:" not in said and process.poll() is None:
+        said += process.stderr.readline()
+    process.send_signal(signal.SIGINT)
+    said += process.stderr.read()
+    assert process.wait() == 130
+    assert "Run the same command again" in said
+    assert not any(noise in said for noise in ("Traceback", "WARNING", ".cc:"))
+
+
+def test_two_workers_train_one_model(manifest, quick, spawn, tmp_path):
+    cluster, workers = {"worker": [f"127.0.0.1:{free_port()}" for _ in range(2)]}, []
+    for index in range(2):
+        options = [
+            "--data",
+            manifest,
+            "--system",
+            "logmel-mono-acgan-dcnn",
+            "--out",
+            tmp_path / str(index),
+        ]
+        config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+        workers.append(
+            spawn(
+                "-c",
+                TRAIN_AND_SUM,
+                "whole",
+                "train",
+                *options,
+                settings=quick | WITH_GAN,
+                TF_CONFIG=config,
+            )
+        )
+    first, second = map(sums, workers)
+    assert (first, len(first)) == (second, 4)
+    assert [path.name for path in tmp_path.iterdir()] == ["0"]
+    assert ascnet.Run(tmp_path / "0").metrics["accuracy"] > 0.9
+
+
+def test_two_devices_train_one_model(manifest, quick, spawn, tmp_path):
+    options = ["--data", manifest, "--system", "logmel-mono-cvae-city_adversary", "--out", tmp_path]
+    found = sums(spawn("-c", TRAIN_AND_SUM, "split", "train", *options, settings=quick | WITH_GAN))
+    assert (found[::2], len(found)) == (found[1::2], 8)
+    assert ascnet.Run(tmp_path).metrics["accuracy"] > 0.9
+
+
+def test_a_tuning_job_ranks_resumes_and_hands_over_to_train(manifest, quick, cli, tmp_path):
+    (tmp_path / "job.toml").write_text("[tune.space]\ntraining.learning_rate = [1e-6, 0.02, 1e9]\n")
+    job, poor = tmp_path / "job", quick | {"training.learning_rate": 1e-5}
+    command = [
+        "tune",
+        "--data",
+        manifest,
+        "--system",
+        DCNN,
+        "--config",
+        tmp_path / "job.toml",
+        "--out",
+        job,
+    ]
+    assert cli(*command, "--trials", 3, settings=poor).status == 0
+    with (job / "trials.csv").open() as file:
+        ranked = [(row["training.learning_rate"], row["log_loss"]) for row in csv.DictReader(file)]
+    assert (ranked[0][0], ranked[-1]) == ("0.02", ("1000000000.0", ""))
+    table = (job / "trials.csv").read_text()
+    assert cli(*command, "--trials", 3, settings=poor).status == 0
+    assert (job / "trials.csv").read_text() == table
+    assert "different work" in cli(*command, settings=quick).err
+    assert (
+        ascnet.fit(manifest, config=job / "best.toml", out=tmp_path / "run").metrics["accuracy"]
+        > 0.9
+    )
+    with pytest.raises(ascnet.InputError, match="tuned on"):
+        ascnet.fit(manifest, config=job / "best.toml", fold="all")
