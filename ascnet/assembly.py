@@ -55,7 +55,7 @@ def assemble(run: Run, fold: int | None, fusion: Fusion) -> keras.Model:
     def maps(spec: MapSpec, deltas: bool) -> keras.KerasTensor:
         return Deltas()(maps(spec, False)) if deltas else FeatureMap(spec.model_dump())(clips)
 
-    members = []
+    members: list[keras.KerasTensor] = []
     for name in fusion.weights:
         front_end, by_seed = run.data.front_ends[name], []
         for path in run.networks(fold, name):

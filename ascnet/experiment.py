@@ -1,4 +1,4 @@
-"""All that is settled about a run before TensorFlow starts, so that mistakes are refused at once."""
+"""What is settled about a run before TensorFlow starts, so that mistakes are refused at once."""
 
 import re
 from dataclasses import dataclass

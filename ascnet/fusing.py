@@ -4,15 +4,22 @@ import shutil
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ascnet.folders import claimed
-from ascnet.layering import Layer, to_toml, validated
+from ascnet.layering import Layer, differences, to_toml, validated
 from ascnet.pipelines.errors import InputError
 from ascnet.pipelines.storage import digest_of, write_json, write_text
 from ascnet.quiet import start_tensorflow
 from ascnet.resolving import unused_name
 from ascnet.runs import DATA, RUN_LAYOUT, SETTINGS, DataRecord, Run
 from ascnet.settings import Settings
+
+MUST_MATCH: Any = {
+    "clips": {"sample_rate_hz", "length_s", "map_hop_ms"},
+    "fold": True,
+    "refit": True,
+}
 
 
 def fuse(folders: Sequence[Path], fusion: Layer, out: Path, overwrite: bool = False) -> Run:
@@ -71,17 +78,10 @@ def _merged_data(base: Run, sources: dict[str, tuple[Run, str]]) -> DataRecord:
 
 def _check_compatible(base: Run, run: Run) -> None:
     both = f"{base.folder} and {run.folder}"
-    for setting, (first, second) in {
-        "clips.sample_rate_hz": [one.settings.clips.sample_rate_hz for one in (base, run)],
-        "clips.length_s": [one.settings.clips.length_s for one in (base, run)],
-        "clips.map_hop_ms": [one.settings.clips.map_hop_ms for one in (base, run)],
-        "fold": [list(one.data.folds) for one in (base, run)],
-        "refit": [one.settings.refit for one in (base, run)],
-    }.items():
-        if first != second:
-            raise InputError(
-                f"{both} differ in {setting}: {first} and {second}. Retrain one to match."
-            )
+    if changes := differences(
+        *(one.settings.model_dump(include=MUST_MATCH) for one in (base, run))
+    ):
+        raise InputError(f"{both} cannot make one model: {changes}. Retrain one to match.")
     for fold, record in run.data.folds.items():
         ours, theirs = (
             {side: _recordings(one, fold, side) for side in ("development", "validation", "test")}

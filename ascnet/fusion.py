@@ -45,11 +45,13 @@ class HeldOut:
     owners: np.ndarray  # each clip's recording
     truth: np.ndarray  # each recording's class
     groups: int
+    trained_share: float = 1  # of the shipped networks' training clips, that these networks had
 
 
 def fit_fusion(held_out: HeldOut, settings: FusionSettings) -> Fusion:
     count, truth = len(held_out.members), held_out.truth
-    weights, offsets = np.full(count, 1 / count), {}
+    weights = np.full(count, 1 / count)
+    offsets: dict[str, float] = {}
     if not len(truth):
         return Fusion(settings.method, dict(zip(held_out.members, weights.tolist())), offsets)
     means = np.stack([per_recording(scores, held_out.owners) for scores in held_out.scores])
@@ -132,4 +134,5 @@ def _calibrated(fusion: Fusion, held_out: HeldOut) -> Fusion:
         return loss + TEMPERATURE_PRIOR * doubt * log_temperature**2 / 2
 
     best = optimize.minimize_scalar(cost, bounds=np.log(TEMPERATURES))
-    return replace(fusion, temperature=float(np.exp(best.x)))
+    # Networks trained on more clips are right more often than their held-out stand-ins were.
+    return replace(fusion, temperature=float(np.exp(best.x) * np.sqrt(held_out.trained_share)))

@@ -40,7 +40,7 @@ class Classifier:
         return getattr(importlib.import_module(f"ascnet.networks.{module}"), name)(*arguments)
 
 
-def _dcnn(summary: str, builder: str, **traits: bool) -> Classifier:
+def _dcnn(summary: str, builder: str, **traits: Any) -> Classifier:
     return Classifier(summary, f"dcnn:{builder}", frame_wise=True, **traits)
 
 

@@ -63,7 +63,7 @@ def _check(output: Output, model: Path, inputs: Sequence[str], count: int) -> No
     if output.plot and output.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError("--plot takes a .png, .svg or .pdf file.")
     if (path := output.path) and path.exists():
-        is_input = path.resolve() in {Path(given).resolve() for given in [model, *inputs]}
+        is_input = path.resolve() in {Path(given).resolve() for given in [str(model), *inputs]}
         if is_input or not path.is_file() or path.suffix.lower() in (*SUFFIXES, ".keras"):
             raise InputError(f"--out {path} is an input, a recording or a folder. Name a new file.")
 

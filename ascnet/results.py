@@ -94,9 +94,10 @@ class Results:
         rows, labels = self._rows(fold, "validation"), self.run.data.folds[fold].labels
         truth = np.searchsorted(labels, [row.label for row in rows])
         groups = len({row.group for row in rows})
-        return HeldOut(
-            self.fused_members, labels, *self._stacked(fold, "validation"), truth, groups
-        )
+        inner = self.run.settings.split.inner_folds
+        share = 1 - 1 / inner if self.run.data.folds[fold].out_of_fold else 1
+        scores, owners = self._stacked(fold, "validation")
+        return HeldOut(self.fused_members, labels, scores, owners, truth, groups, share)
 
     def _outcome(self, by_fold: Sequence[Scores], side: str) -> Outcome:
         return Outcome.pooled(
@@ -154,7 +155,7 @@ class Results:
     def _mark_seen_cities(self, by_city: dict[str, dict[str, Any]]) -> None:
         for fold in self.run.data.folds:
             trained, tested = (
-                {row.columns.get("city") for row in self._rows(fold, side)}
+                {row.columns.get("city", "") for row in self._rows(fold, side)}
                 for side in ("development", "test")
             )
             for city in tested & by_city.keys():

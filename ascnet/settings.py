@@ -25,25 +25,25 @@ def _regular_expression(pattern: str) -> str:
 
 class ClipSettings(Section):
     sample_rate_hz: int | None = Field(
-        None, ge=limits.SAMPLE_RATES_HZ[0], le=limits.SAMPLE_RATES_HZ[-1]
+        default=None, ge=limits.SAMPLE_RATES_HZ[0], le=limits.SAMPLE_RATES_HZ[-1]
     )
     """By default the preset's, or else the corpus's median."""
-    length_s: float | None = Field(None, gt=0, le=limits.CLIP_SECONDS)
+    length_s: float | None = Field(default=None, gt=0, le=limits.CLIP_SECONDS)
     """By default the recordings' median length, up to 10 s."""
     mono: bool = False
     """Make every member mono, to run a stereo preset on mono recordings."""
-    map_hop_ms: float = Field(20, gt=0)
+    map_hop_ms: float = Field(default=20, gt=0)
     """Time between the frames of precomputed maps."""
 
 
 class SplitSettings(Section):
     seed: Seed = 0
     """The split's own seed, so that runs with other seeds can be compared and fused."""
-    folds: int = Field(5, ge=2, le=100)
+    folds: int = Field(default=5, ge=2, le=100)
     """How many folds to make for data that has none."""
-    validation_fraction: float = Field(0.15, gt=0, le=0.5)
+    validation_fraction: float = Field(default=0.15, gt=0, le=0.5)
     """The share of each class's training recordings held out for stopping and fusion."""
-    inner_folds: int = Field(0, ge=0, le=20)
+    inner_folds: int = Field(default=0, ge=0, le=20)
     """With 2 or more, take held-out scores out of fold, then train on every training clip."""
     group_pattern: Annotated[str, AfterValidator(_regular_expression)] = ""
     """A regular expression; what it (or its first bracket) matches in a file name is the group."""
@@ -58,47 +58,47 @@ class FusionSettings(Section):
     """The members to fuse. By default all."""
     also_score: tuple[FusionMethod, ...] = ()
     """Other methods to report beside the one that the model uses."""
-    shrinkage: float = Field(0, ge=0)
+    shrinkage: float = Field(default=0, ge=0)
     """Pulls focal towards equal weights and no offsets, as hard as this many held-out groups."""
     calibrate: bool = True
     """Fit a temperature on held-out scores."""
 
 
 class NetworkSettings(Section):
-    dropout: float = Field(0.3, ge=0, le=0.9)
+    dropout: float = Field(default=0.3, ge=0, le=0.9)
     """In the DCNN family and in our own classifiers."""
-    dense_units: int = Field(1024, ge=1, le=2**14)
+    dense_units: int = Field(default=1024, ge=1, le=2**14)
     """Of the dense layers of the DCNN family, cnn9 and texture."""
-    recurrent_units: int = Field(128, ge=1, le=2**12)
+    recurrent_units: int = Field(default=128, ge=1, le=2**12)
     """Of the hybrids' recurrent layers."""
-    filters: int = Field(32, ge=1, le=512)
+    filters: int = Field(default=32, ge=1, le=512)
     """Of compact's first block; each later block doubles it."""
     domain: str = "city"
     """The manifest column that the adversary predicts."""
-    adversary_weight: float = Field(0.1, ge=0)
+    adversary_weight: float = Field(default=0.1, ge=0)
     """The factor on the reversed gradient, reached after a ramp from 0."""
     pretrained_from: str = "timm/resnet18.a1_in1k"
     """A Hugging Face name, or a folder with model.safetensors, of a ResNet-18 or ResNet-34."""
-    stages: int = Field(3, ge=1, le=4)
+    stages: int = Field(default=3, ge=1, le=4)
     """How many of the ResNet's stages to keep."""
 
 
 class TrainingSettings(Section):
-    epochs: int = Field(200, ge=1)
+    epochs: int = Field(default=200, ge=1)
     """The most epochs to train for."""
-    batch_size: int = Field(16, ge=2)
+    batch_size: int = Field(default=16, ge=2)
     """Over all devices."""
-    learning_rate: float = Field(1e-3, gt=0)
+    learning_rate: float = Field(default=1e-3, gt=0)
     """Adam's first, or highest, rate."""
-    weight_decay: float = Field(0, ge=0)
+    weight_decay: float = Field(default=0, ge=0)
     """Decoupled, as in AdamW."""
     schedule: Literal["plateau", "constant", "cosine"] = "plateau"
     """`plateau` halves the rate after 2 epochs without gain. `cosine` keeps the last epoch."""
-    patience: int = Field(5, ge=0)
+    patience: int = Field(default=5, ge=0)
     """Stop after this many epochs without gain on validation; 0 for never. Not with `cosine`."""
-    crop_s: float = Field(0, ge=0)
+    crop_s: float = Field(default=0, ge=0)
     """Train on random crops this long, and score a clip by its crops' mean; 0 for whole clips."""
-    crops_per_clip: int = Field(0, ge=0)
+    crops_per_clip: int = Field(default=0, ge=0)
     """In an epoch; 0 for as many as fit in a clip."""
     shuffle_frames: bool = False
     """Make batches of single frames from many clips. For dcnn and city_adversary."""
@@ -109,23 +109,23 @@ class TrainingSettings(Section):
 
 
 class GanSettings(Section):
-    rounds: int = Field(2, ge=1, le=50)
+    rounds: int = Field(default=2, ge=1, le=50)
     """Of the accept-or-reject scheme. Each pair of rounds swaps one pair of halves."""
-    epochs: int = Field(50, ge=1)
+    epochs: int = Field(default=50, ge=1)
     """Of the GAN in each round."""
-    judge_epochs: int = Field(10, ge=1)
+    judge_epochs: int = Field(default=10, ge=1)
     """Of the classifiers A and B, whose scores decide a round."""
-    samples_per_clip: float = Field(0.5, gt=0, le=20)
+    samples_per_clip: float = Field(default=0.5, gt=0, le=20)
     """How many samples a round offers for each clip of its half."""
-    noise_size: int = Field(100, ge=1, le=4096)
+    noise_size: int = Field(default=100, ge=1, le=4096)
     """Of the generator's input."""
-    learning_rate: float = Field(5e-4, gt=0)
+    learning_rate: float = Field(default=5e-4, gt=0)
     """The discriminator's. The generator and encoder take a fifth of it."""
-    scene_weight: float = Field(1, ge=0)
+    scene_weight: float = Field(default=1, ge=0)
     """Gamma 1."""
-    kl_weight: float = Field(1, ge=0)
+    kl_weight: float = Field(default=1, ge=0)
     """Gamma 2."""
-    reconstruction_weight: float = Field(1, ge=0)
+    reconstruction_weight: float = Field(default=1, ge=0)
     """Gamma 3."""
 
 
@@ -145,7 +145,7 @@ class Settings(Section):
     """Written by `tune`, so that no other fold is scored with settings chosen on its clips."""
     seed: Seed = 0
     """Of the first network of each member."""
-    seeds: int = Field(1, ge=1, le=100)
+    seeds: int = Field(default=1, ge=1, le=100)
     """How many networks each member trains and averages."""
     refit: bool = False
     """After scoring, train the model that ships on all labelled clips."""

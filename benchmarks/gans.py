@@ -3,7 +3,6 @@
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -80,7 +79,8 @@ def main(kinds: list[str], folder: Path) -> None:
         print(
             f"{kind} ({seconds:.0f} s): intended label {intended:.1%}; trained on samples "
             f"{train_and_test(fake):.1%}, on real clips {on_real:.1%}; spread "
-            f"{spread(fake) / spread(real):.2f}; nearest map {distances[0]:.2f}, frame {distances[1]:.2f}",
+            f"{spread(fake) / spread(real):.2f}; "
+            f"nearest map {distances[0]:.2f}, frame {distances[1]:.2f}",
             flush=True,
         )
 

@@ -86,3 +86,7 @@ def open_workshop(data: Path, system: str, settings: dict[str, object]) -> tuple
     workshop = Workshop(corpus, experiment.clip, entries, current_cluster())
     (split,) = experiment.splits(corpus, workshop.ties).values()
     return workshop, plan, split, sorted(set(corpus.column("label")))
+
+
+def sets(settings: dict[str, object]) -> list[str]:
+    return [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]

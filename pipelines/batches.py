@@ -1,4 +1,4 @@
-"""Training batches as a pure function of seed and step, so that a run resumes and shards exactly."""
+"""Training batches as a function of seed and step alone, so that runs resume and shard exactly."""
 
 import functools
 from collections.abc import Callable
@@ -59,7 +59,7 @@ class Batches:
     def dataset(
         self, first_step: int = 0, replicas: int = 1, own: range = range(1)
     ) -> tf.data.Dataset:
-        """Endless batches from `first_step` on: for each step, one for each of our `own` replicas."""
+        """Endless batches from `first_step` on: each step, one for each of our `own` replicas."""
         examples, margin = self.examples, DELTA_REACH * self.deltas
         shape = (self.size // replicas, self.frames + 2 * margin, *examples.store.shape[1:])
         order = functools.lru_cache(maxsize=2)(self.epoch_order)

@@ -79,7 +79,7 @@ def _stamp(path: Path) -> str | None:
 def _read_header(path: Path) -> Header | str:
     try:
         with open_source(path) as source, path.open("rb") as file:
-            digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+            digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
             return Header(digest, source.rate_hz, source.channels, source.length, source.bands)
     except UnreadableError as error:
         return str(error)

@@ -25,6 +25,7 @@ CITIES = ("oslo", "rome", "turku")
 QUICK = {
     "training.schedule": "cosine",
     "training.epochs": 8,
+    "training.batch_size": 12,
     "training.learning_rate": 0.01,
     "network.dense_units": 16,
     "features.bands": 16,
@@ -60,7 +61,7 @@ def quick():
 
 @pytest.fixture(scope="session")
 def manifest(tmp_path_factory):
-    """36 recordings, also laid out as class folders: 3 classes, 6 groups each, 3 folds, 3 cities."""
+    """36 recordings, also in class folders: 3 classes, 6 groups each, 3 folds, 3 cities."""
     root, rows = tmp_path_factory.mktemp("corpus"), ["filename,label,group,city,fold"]
     for label in PITCHES_HZ:
         for place in range(6):

@@ -19,6 +19,7 @@ class Durable(keras_tuner.Oracle):
     keep: Callable[[State], None]
     timeout_s: float
     heard: dict[str, float]
+    ongoing_trials: dict[str, Trial]
 
     def save(self) -> None:
         trials = [trial.get_state() for trial in self.trials.values()]

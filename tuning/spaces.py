@@ -30,16 +30,16 @@ class SearchSettings(BaseModel):
 
     search: Literal["random", "bayesian", "hyperband"] = "random"
     """Keras Tuner's algorithm."""
-    trials: int = Field(20, ge=1)
+    trials: int = Field(default=20, ge=1)
     """The most trials to run. Raise it to extend a finished job."""
     objective: Literal["log_loss", "accuracy"] = "log_loss"
     """Measured on validation recordings."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     """Of the search."""
-    worker_timeout_s: float = Field(60, ge=1)
+    worker_timeout_s: float = Field(default=60, ge=1)
     """A worker that is silent this long is taken for lost, and its trial goes to another."""
     space: Space = Field(default_factory=dict)
-    """For each setting, a list of choices or `{min, max, log}`. By default each classifier's own."""
+    """For each setting, a list of choices or `{min, max, log}`. By default a built-in one."""
 
     @field_validator("space", mode="before")
     @classmethod

@@ -12,7 +12,7 @@ from ascnet.pipelines.augmentation import Batch
 from ascnet.pipelines.batches import Examples
 from ascnet.settings import GanSettings
 from ascnet.training.classifier import cross_entropy
-from ascnet.training.optimiser import FusedAdam, gradients
+from ascnet.training.optimiser import FusedAdam, descend
 
 CLIP_SHARE = 0.5  # of a sample's noise variance is held for the whole clip, so its frames cohere
 GENERATOR_PACE = 0.2  # of the discriminator's learning rate, which must keep ahead
@@ -43,11 +43,15 @@ class Acgan(keras.Model):
         self.whiten.build(shape.crop)
         self.generator = networks.generator(shape, classes, settings.noise_size)
         self.discriminator = networks.discriminator(shape, classes)
-        self._build_extras()
         self.seed_generator = keras.random.SeedGenerator(int(np.random.randint(2**30)))
+        generating = [
+            v for network in self._build_generating_side() for v in network.trainable_variables
+        ]
+        self.optimisers = [
+            FusedAdam(self.discriminator.trainable_variables, beta_1=0.5),
+            FusedAdam(generating, beta_1=0.5, pace=GENERATOR_PACE),
+        ]
         self.built = True
-        sides = zip(self._sides().values(), (1, GENERATOR_PACE))
-        self.optimisers = [FusedAdam(side, beta_1=0.5, pace=pace) for side, pace in sides]
 
     def adapt(self, examples: Examples) -> None:
         """Set the whitening and the classes' means from training clips."""
@@ -60,14 +64,8 @@ class Acgan(keras.Model):
         means = members.T @ spectra / np.maximum(members.sum(0), 1)[:, None]
         self.generator.get_layer(networks.CLASS_MEANS).set_weights([means])
 
-    def _build_extras(self) -> None:
-        """Networks that train with the generator."""
-
-    def _sides(self) -> dict[str, list[keras.Variable]]:
-        """The variables that each loss moves."""
-        judging = self.discriminator.trainable_variables
-        others = [v for v in self.trainable_variables if not any(v is own for own in judging)]
-        return {"discriminator_loss": judging, "loss": others}
+    def _build_generating_side(self) -> list[keras.Model]:
+        return [self.generator]
 
     def losses_of(self, real: tf.Tensor, labels: tf.Tensor, noise: tf.Tensor) -> Losses:
         """`noise` is (draws, batch, steps, size); `loss` is the generator's."""
@@ -101,12 +99,7 @@ class Acgan(keras.Model):
         )
         with tf.GradientTape(persistent=True) as tape:
             losses = self.losses_of(real, batch["labels"], noise)
-        sides = self._sides()
-        slopes = [gradients(tape, losses[name], variables) for name, variables in sides.items()]
-        # The kernels update in place, so neither side may move until both gradients are known.
-        with tf.control_dependencies(tf.nest.flatten(slopes)):
-            for optimiser, slope, variables in zip(self.optimisers, slopes, sides.values()):
-                optimiser.apply(slope, variables)
+        descend(tape, dict(zip(self.optimisers, [losses["discriminator_loss"], losses["loss"]])))
         return losses
 
     def sample(self, labels: np.ndarray, frames: int, random: np.random.Generator) -> np.ndarray:
@@ -124,8 +117,9 @@ class Acgan(keras.Model):
 
 
 class CvaeAcgan(Acgan):
-    def _build_extras(self) -> None:
+    def _build_generating_side(self) -> list[keras.Model]:
         self.encoder = networks.encoder(self._shape, self._settings.noise_size)
+        return [self.generator, self.encoder]
 
     def _extra_loss(
         self, real: tf.Tensor, real_hidden: tf.Tensor, labels: tf.Tensor, noise: tf.Tensor

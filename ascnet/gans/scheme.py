@@ -94,7 +94,7 @@ class Round:
         if not record or (record["accepted"] and not cache.read_entry(self.path(".maps"))):
             record = self._play(own, other)
         entry = cache.read_entry(self.path(".maps")) if record["accepted"] else None
-        return entry and Samples(entry, record["labels"])
+        return Samples(entry, record["labels"]) if entry else None
 
     def _play(self, own: np.ndarray, other: np.ndarray) -> dict:
         started, samples = time.monotonic(), self._samples(own)

@@ -60,7 +60,7 @@ class Standardise(Float32Layer):
 
 @registered
 class Windows(Float32Layer):
-    """(batch, frames, ...) -> (batch * windows, size, ...): overlapping windows that cover a clip."""
+    """(batch, frames, ...) -> (batch * windows, size, ...), overlapping to cover a clip."""
 
     def __init__(self, size: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -8,9 +8,10 @@ from ascnet.networks.fast import BatchNorm
 from ascnet.networks.layers import GradientReversal
 from ascnet.pipelines.augmentation import Batch
 from ascnet.settings import Member
-from ascnet.training.optimiser import FusedAdam, gradients
+from ascnet.training.optimiser import FusedAdam, descend
 
 ADVERSARY_UNITS = 256
+ADVERSARY_PACE = 3  # times the learning rate: its gradient only helps if it has caught up
 
 
 def cross_entropy(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
@@ -45,7 +46,11 @@ class ClassifierTrainee(keras.Model):
             )
         self.built = True
         decay = member.training.weight_decay
-        self.optimisers = [FusedAdam(self.trainable_variables, weight_decay=decay)]
+        self.optimisers = [FusedAdam(self.network.trainable_variables, weight_decay=decay)]
+        if self.adversary:
+            self.optimisers += [
+                FusedAdam(self.adversary.trainable_variables, 0.5, pace=ADVERSARY_PACE)
+            ]
 
     def losses_of(self, batch: Batch) -> dict[str, tf.Tensor]:
         outputs = self.network(batch["maps"], training=True)
@@ -61,9 +66,8 @@ class ClassifierTrainee(keras.Model):
         }
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
-        with tf.GradientTape() as tape:
+        with tf.GradientTape(persistent=True) as tape:
             losses = self.losses_of(batch)
             total = tf.add_n([*losses.values(), *self.network.losses])
-        variables = self.trainable_variables
-        self.optimisers[0].apply(gradients(tape, total, variables), variables)
+        descend(tape, dict.fromkeys(self.optimisers, total))
         return losses

@@ -68,10 +68,10 @@ class MemberTraining:
                 scores.append(self._complete(replace(last, test=split.test)))
             by_seed.append(joined(scores))
         mean = np.mean([scores.probabilities for scores in by_seed], axis=0)
-        scores = replace(by_seed[0], probabilities=mean)
-        is_test = np.isin(scores.digests, [self.workshop.contents[i].digest for i in split.test])
-        scores.where(~is_test).save(folder / "validation.npz")
-        scores.where(is_test).save(folder / "test.npz")
+        averaged = replace(by_seed[0], probabilities=mean)
+        is_test = np.isin(averaged.digests, [self.workshop.contents[i].digest for i in split.test])
+        averaged.where(~is_test).save(folder / "validation.npz")
+        averaged.where(is_test).save(folder / "test.npz")
 
     def refit(self, fold: int, split: Split) -> None:
         """Train on every labelled clip, stopping where `fold` did."""

@@ -1,6 +1,6 @@
 """Adam by TensorFlow's fused kernel, which passes over each weight once, not ten times."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import keras
 import tensorflow as tf
@@ -21,6 +21,10 @@ class FusedAdam(keras.optimizers.Optimizer):
         self.build(variables)
         self._moments = self.add_optimizer_variables(variables, ["momentum", "velocity"])
 
+    @property
+    def targets(self) -> list[keras.Variable]:
+        return list(self._trainable_variables)
+
     def update_step(
         self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor
     ) -> None:
@@ -40,9 +44,11 @@ class FusedAdam(keras.optimizers.Optimizer):
         )
 
 
-def gradients(
-    tape: tf.GradientTape, loss: tf.Tensor, variables: Sequence[keras.Variable]
-) -> list[tf.Tensor]:
-    """Of this replica's share of the loss, since the optimiser sums over replicas."""
-    share = tf.constant(1 / tf.distribute.get_strategy().num_replicas_in_sync)
-    return tape.gradient(loss, variables, output_gradients=share)
+def descend(tape: tf.GradientTape, losses: Mapping[FusedAdam, tf.Tensor]) -> None:
+    """Move each optimiser's variables down its own loss."""
+    share = tf.constant(1 / tf.distribute.get_strategy().num_replicas_in_sync)  # they are summed
+    slopes = [tape.gradient(loss, one.targets, share) for one, loss in losses.items()]
+    # The kernel updates in place, so nothing may move until every gradient is known.
+    with tf.control_dependencies([slope for slope in tf.nest.flatten(slopes) if slope is not None]):
+        for optimiser, own in zip(losses, slopes):
+            optimiser.apply(own, optimiser.targets)

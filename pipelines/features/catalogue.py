@@ -17,19 +17,19 @@ SCATTERING_HOP_S = 0.17
 
 
 class FeatureSettings(Section):
-    bands: int | None = Field(None, ge=8, le=1024)
+    bands: int | None = Field(default=None, ge=8, le=1024)
     """Mel bands. By default the feature's own."""
-    window_ms: float | None = Field(None, ge=1, le=5000)
+    window_ms: float | None = Field(default=None, ge=1, le=5000)
     """Length of the analysis window. By default the feature's own."""
-    hop_ms: float | None = Field(None, ge=0.5, le=5000)
+    hop_ms: float | None = Field(default=None, ge=0.5, le=5000)
     """Time between frames. By default the feature's own."""
-    fft_size: int | None = Field(None, ge=16, le=2**20)
+    fft_size: int | None = Field(default=None, ge=16, le=2**20)
     """By default the least power of two that holds the window."""
-    wavelet_width: float = Field(1.0, ge=0.25, le=10)
+    wavelet_width: float = Field(default=1.0, ge=0.25, le=10)
     """Factor on the width of the scalogram's filters."""
-    average_s: float | None = Field(None, ge=0)
+    average_s: float | None = Field(default=None, ge=0)
     """Average the power over this long; 0 for never. Frame-wise classifiers default to 0.5."""
-    range_db: float = Field(0, ge=0, le=150)
+    range_db: float = Field(default=0, ge=0, le=150)
     """Make the map relative to the clip's level, with a floor this far below; 0 for absolute."""
 
 

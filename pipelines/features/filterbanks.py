@@ -17,10 +17,10 @@ BANDS_PER_BLOCK = 16
 
 @functools.cache
 def mel_bank(rate_hz: float, fft_size: int, bands: int) -> np.ndarray:
-    import librosa
+    from librosa.filters import mel
 
     with warnings.catch_warnings(action="ignore"):  # an empty band just sits at the floor
-        return librosa.filters.mel(sr=rate_hz, n_fft=fft_size, n_mels=bands).T
+        return mel(sr=rate_hz, n_fft=fft_size, n_mels=bands).T
 
 
 def mel_centres_hz(spec: MapSpec) -> np.ndarray:
@@ -30,7 +30,7 @@ def mel_centres_hz(spec: MapSpec) -> np.ndarray:
 
 
 def wavelet_layout() -> tuple[np.ndarray, np.ndarray]:
-    """Centres and Gaussian widths of Andén and Mallat's bank, in cycles per sample, lowest first."""
+    """Centres and Gaussian widths of Andén and Mallat's bank, in cycles per sample."""
     ratio = 2 ** (-1 / WAVELETS_PER_OCTAVE)
     scales = ratio ** np.arange(GEOMETRIC_WAVELETS)[::-1]
     centres, widths = (1 + ratio) / 4 * scales, math.sqrt(3) * (1 - ratio) / (2 * math.pi) * scales

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import pytest
 import soundfile
+import soxr
 
 import ascnet
 from ascnet.formats import write_rows
@@ -24,7 +25,8 @@ def test_predict_and_evaluate_give_what_train_reported(run, manifest, cli, tmp_p
     for stored in rows_of((run.folder / "predictions.csv").read_text()):
         ours, labels = predicted[stored["filename"]], run.model.labels
         assert [float(ours[c]) for c in labels] == pytest.approx(
-            [float(stored[c]) for c in labels], abs=1e-3
+            [float(stored[c]) for c in labels],
+            abs=3e-3,  # the cache rounds log power
         )
     result = cli("evaluate", run.folder, "--data", manifest, "--out", tmp_path)
     metrics = json.loads((tmp_path / "metrics.json").read_text())
@@ -88,7 +90,9 @@ def test_accuracy_agrees_with_sed_eval(manifest, quick, cli, tmp_path):
 
 def test_a_timeline_finds_the_scenes_and_streams_what_memory_gives(run, tone, cli, tmp_path):
     scenes = [("low", 20.4), ("high", 9.3), ("middle", 7.4)]
-    waveform = np.concatenate([tone(label, 200, seconds, 44_100) for label, seconds in scenes])
+    waveform = soxr.resample(
+        np.concatenate([tone(label, 200, s) for label, s in scenes]), 16_000, 44_100
+    )
     soundfile.write(tmp_path / "long.wav", waveform, 44_100, "FLOAT")
     command = ["predict", run.folder, tmp_path / "long.wav"]
     found = rows_of(cli(*command, "--timeline", "--plot", tmp_path / "a.png").out)

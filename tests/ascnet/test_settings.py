@@ -3,6 +3,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from pydantic import BaseModel
 
 from ascnet.layering import nested, parse_assignments, read_toml, to_toml, validated
 from ascnet.pipelines.errors import InputError
@@ -10,7 +11,7 @@ from ascnet.plans import clip_format, plan_member
 from ascnet.presets import PRESETS, published_fusion
 from ascnet.profile import Profile
 from ascnet.resolving import Request
-from ascnet.settings import TrainingSettings
+from ascnet.settings import Member, Settings, TrainingSettings
 from ascnet.training.schedules import Schedule
 from ascnet.tuning.spaces import SearchSettings
 
@@ -133,3 +134,14 @@ def test_ioas_protocol_lowers_the_rate_stops_and_replays():
         8,
     ]
     assert schedule.replaying(history).replayed == (1e-3, 1e-3, 1e-3, 1e-3, 5e-4)
+
+
+def test_the_docs_describe_every_setting():
+    page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
+    sections = [Settings, Member, SearchSettings]
+    for section in sections:
+        for name, field in section.model_fields.items():
+            sections += [type(field.default)] * isinstance(field.default, BaseModel)
+            assert not field.description or re.search(
+                rf"{name}` .*{re.escape(field.description)}", page
+            )

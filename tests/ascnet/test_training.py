@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from filelock import FileLock
 
 import ascnet
@@ -79,11 +80,11 @@ def test_auto_trains_on_every_clip_and_survives_a_change_of_recorder(
     monkeypatch.setattr(
         Learner, "fit", lambda me, b, *rest: sizes.append(len(b.examples)) or original(me, b, *rest)
     )
-    run = ascnet.fit(manifest.parent / "audio", out=tmp_path, epochs=40)
+    run = ascnet.fit(manifest.parent / "audio", out=tmp_path, settings={"network.filters": 8})
     fold = run.data.folds[1]
     assert sizes[0] + sizes[1] == sizes[2] == len(fold.development) == len(fold.validation)
     for label in run.model.labels:
-        quiet_mono = tone(label, 500, rate=8000).mean(1) / 10
+        quiet_mono = soxr.resample(tone(label, 500), 16_000, 8000).mean(1) / 10
         assert run.model.labels[run.model.predict(quiet_mono, 8000).argmax()] == label
     assert not (run.model.card.needs_stereo or run.model.card.needs_bandwidth_hz)
 

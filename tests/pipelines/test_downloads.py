@@ -64,11 +64,11 @@ def test_an_archive_cannot_write_outside_its_folder(publish, tmp_path):
 
 
 def test_named_corpora(publish, monkeypatch):
-    esc = "filename,fold,target,category,esc10,src_file,take\n1.wav,1,0,dog,True,7,A\n2.wav,2,1,cow,False,8,A\n"
+    esc = "filename,fold,category,esc10,src_file\n1.wav,1,dog,True,7\n2.wav,2,cow,False,8\n"
     esc_files = {"meta/esc50.csv": esc, "audio/1.wav": "", "audio/2.wav": ""}
     tau_files = {
-        "meta.csv": "filename\tscene_label\tidentifier\tsource_label\naudio/a.wav\tbus\tlyon-1\ta\n",
-        "evaluation_setup/fold1_train.csv": "filename\naudio/a.wav\n",
+        "meta.csv": "filename\tscene_label\tidentifier\tsource_label\na.wav\tbus\tlyon-1\ta\n",
+        "evaluation_setup/fold1_train.csv": "filename\na.wav\n",
     }
     for name, folder, files in [
         ("esc10", "ESC-50-master", esc_files),

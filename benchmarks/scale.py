@@ -1,0 +1,90 @@
+"""A corpus of TAU 2019's size: python -m benchmarks.scale [CLIPS]...
+
+Its ten-second stereo clips are distinct stretches of a few long files, to spare the disk.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+import soundfile
+
+from benchmarks.harness import ASCNET, noise, sets
+
+CLIPS_PER_FILE, STEP_S = 40, 0.001
+# fbank makes the largest cache. Short crops keep the epoch about reading it, not about the network.
+SYSTEM = ["--system", "fbank-leftright-mixup-compact", "--epochs", "1"]
+SETTINGS = {"training.crops_per_clip": 1, "training.crop_s": 1, "network.filters": 16}
+
+
+def write_corpus(folder: Path, clips: int) -> Path:
+    rows = ["filename,label,start,end"]
+    for file in range(clips // CLIPS_PER_FILE):
+        soundfile.write(folder / f"{file}.wav", noise(10.1, 48_000, 2, file), 48_000, "PCM_24")
+        starts = (clip * STEP_S for clip in range(CLIPS_PER_FILE))
+        rows += [f"{file}.wav,class{file % 10},{start},{start + 10}" for start in starts]
+    (folder / "clips.csv").write_text("\n".join(rows))
+    return folder / "clips.csv"
+
+
+def watch(manifest: Path, run: Path) -> dict[str, float]:
+    """Seconds until the cache is full and until the run ends, and the peak memory."""
+    command = [
+        *ASCNET,
+        "train",
+        "--data",
+        str(manifest),
+        *SYSTEM,
+        *sets(SETTINGS),
+        "--out",
+        str(run),
+    ]
+    started, peak, extracted = time.time(), 0, 0.0
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        extracted = extracted or (run / "data.json").exists() * (time.time() - started)
+        time.sleep(0.1)
+    (record,) = run.glob("fold1/members/*/seed0.json")
+    epoch = json.loads(record.read_text())["history"][0]["seconds"]
+    return {
+        "features s": extracted,
+        "epoch s": epoch,
+        "all s": time.time() - started,
+        "peak GB": peak / 2**30,
+    }
+
+
+FIRST_STEP = """
+import os, ascnet.quiet, ascnet.cli
+ascnet.quiet.start_tensorflow()
+from ascnet.training.loop import Loop
+epoch = Loop._epoch
+Loop._epoch = lambda loop, batches, schedule, history, steps, advance: epoch(
+    loop, batches, schedule, history, steps, lambda: os._exit(0))
+ascnet.cli.main()
+"""
+
+
+def warm_start_s(manifest: Path, run: Path) -> float:
+    started = time.time()
+    arguments = ["train", "--data", str(manifest), *SYSTEM, *sets(SETTINGS), "--out", str(run)]
+    subprocess.run([sys.executable, "-c", FIRST_STEP, *arguments], check=True)
+    return time.time() - started
+
+
+if __name__ == "__main__":
+    for clips in map(int, sys.argv[1:] or [1440, 14_400]):
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["ASCNET_CACHE"] = f"{scratch}/cache"
+            manifest = write_corpus(Path(scratch), clips)
+            figures = watch(manifest, Path(scratch, "cold"))
+            figures["warm start s"] = warm_start_s(manifest, Path(scratch, "warm"))
+            print(
+                clips, "clips:", ", ".join(f"{name} {value:.1f}" for name, value in figures.items())
+            )
