@@ -120,7 +120,9 @@ class GanSettings(Section):
     noise_size: int = Field(default=100, ge=1, le=4096)
     """Of the generator's input."""
     learning_rate: float = Field(default=5e-4, gt=0)
-    """The discriminator's. The generator and encoder take a fifth of it."""
+    """The discriminator's. The generator and encoder take a twenty-fifth of it."""
+    input_noise: float = Field(default=0.4, ge=0, le=1)
+    """Added to what the discriminator sees, so that it cannot learn real maps by heart."""
     scene_weight: float = Field(default=1, ge=0)
     """Gamma 1."""
     kl_weight: float = Field(default=1, ge=0)

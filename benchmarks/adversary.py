@@ -1,4 +1,4 @@
-"""Does the adversary hide the device? python -m benchmarks.adversary [KEY=VALUE]...
+"""Does the adversary hide the device? python -m benchmarks.adversary [CLASSIFIER | KEY=VALUE]...
 
 Each ESC-10 source recording is heard through one of four simulated devices, whatever its class.
 A new linear probe then tries to name the device of test clips from the convolutions' output.
@@ -81,16 +81,21 @@ def probe_accuracy(run: ascnet.Run, system: str, manifest: Path, fold: int) -> f
     return probe.fit(*sides[0]).score(*sides[1])
 
 
-def main(folder: Path, settings: dict[str, object]) -> None:
+def main(folder: Path, classifiers: list[str], settings: dict[str, object]) -> None:
     manifest = simulate_devices(folder)
-    systems = [f"scalogram-mono-none-{name}" for name in ("dcnn", "city_adversary")]
+    systems = [f"scalogram-mono-none-{name}" for name in classifiers]
     run = ascnet.fit(manifest, system=systems, out=folder / "run", settings=SETTINGS | settings)
     for system in systems:
         probe = np.mean([probe_accuracy(run, system, manifest, fold) for fold in run.data.folds])
-        scene = run.metrics["systems"][system]["accuracy"]
-        print(f"{system}: class accuracy {scene:.1%}; device probe {probe:.1%} (chance is 25%)")
+        figures = run.metrics["systems"][system]
+        print(
+            f"{system}: class accuracy {figures['accuracy']:.1%}; device probe {probe:.1%} "
+            f"(chance is 25%); {figures['training_seconds']:.0f} s"
+        )
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), {"fold": "all"} | parse_assignments(sys.argv[1:]))
+        names = [word for word in sys.argv[1:] if "=" not in word]
+        given = parse_assignments(word for word in sys.argv[1:] if "=" in word)
+        main(Path(scratch), names or ["dcnn", "city_adversary"], {"fold": "all"} | given)

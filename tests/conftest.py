@@ -25,10 +25,12 @@ CITIES = ("oslo", "rome", "turku")
 QUICK = {
     "training.schedule": "cosine",
     "training.epochs": 8,
-    "training.batch_size": 12,
+    "network.dropout": 0.1,
+    "training.batch_size": 24,
     "training.learning_rate": 0.01,
     "network.dense_units": 16,
     "features.bands": 16,
+    "features.average_s": 0.1,
 }
 
 
@@ -82,10 +84,14 @@ def own_manifest(manifest, tmp_path):
 
 @pytest.fixture(scope="session")
 def run(manifest, tmp_path_factory):
-    folder, short_frames = tmp_path_factory.mktemp("run") / "run", {"features.average_s": 0.1}
+    folder = tmp_path_factory.mktemp("run") / "run"
     systems = ["logmel-avediff-none-dcnn", "delta-mono-mixup-dcnn_dct"]
     return ascnet.fit(
-        manifest, system=systems, out=folder, fusion="focal", settings=QUICK | short_frames
+        manifest,
+        system=systems,
+        out=folder,
+        fusion="focal",
+        settings=QUICK | {"training.epochs": 20},
     )
 
 

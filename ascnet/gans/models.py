@@ -15,7 +15,7 @@ from ascnet.training.classifier import cross_entropy
 from ascnet.training.optimiser import FusedAdam, descend
 
 CLIP_SHARE = 0.5  # of a sample's noise variance is held for the whole clip, so its frames cohere
-GENERATOR_PACE = 0.2  # of the discriminator's learning rate, which must keep ahead
+GENERATOR_PACE = 0.04  # of the discriminator's learning rate, which must keep ahead
 ADAPTING_CLIPS, ADAPTING_FRAMES = 1024, 24
 Losses = dict[str, tf.Tensor]
 
@@ -42,7 +42,7 @@ class Acgan(keras.Model):
         self.whiten = Whiten()
         self.whiten.build(shape.crop)
         self.generator = networks.generator(shape, classes, settings.noise_size)
-        self.discriminator = networks.discriminator(shape, classes)
+        self.discriminator = networks.discriminator(shape, classes, settings.input_noise)
         self.seed_generator = keras.random.SeedGenerator(int(np.random.randint(2**30)))
         generating = [
             v for network in self._build_generating_side() for v in network.trainable_variables

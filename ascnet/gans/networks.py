@@ -47,12 +47,12 @@ def generator(shape: GanShape, classes: int, noise_size: int) -> keras.Model:
     """
     _, bands, channels = shape.crop
     noise, labels = keras.Input((None, noise_size)), keras.Input((None, classes))
-    scene = _linear(labels, noise_size, initializers.RandomNormal(0, 0.5))
+    scene = _linear(labels, noise_size, initializers.RandomNormal(0, 0.1))
     x = dense_norm_relu(layers.Concatenate()([noise, scene]), UNITS)
     small = initializers.RandomNormal(0, 0.02)
     if shape.frame_wise:
         x = _linear(dense_norm_relu(dense_norm_relu(x, UNITS), UNITS), bands * channels, small)
-        x = x + _linear(noise, bands * channels, initializers.Orthogonal(0.7))
+        x = x + _linear(noise, bands * channels, initializers.Orthogonal())
         maps = layers.Reshape((-1, bands, channels))(x)
     else:
         coarse, filters = math.ceil(bands / FCNN_STEP_FRAMES), FCNN_FILTERS[-1]
@@ -64,17 +64,15 @@ def generator(shape: GanShape, classes: int, noise_size: int) -> keras.Model:
     return keras.Model([noise, labels], maps + layers.Reshape((1, bands, channels))(means))
 
 
-def discriminator(shape: GanShape, classes: int) -> keras.Model:
+def discriminator(shape: GanShape, classes: int, input_noise: float) -> keras.Model:
     """Maps -> per step: the logit of being real, scene logits, and the last hidden layer.
 
     The scene output is linear in the spectrum. A deeper one lets the generator win by hiding the
     label in a sample, or by making only each class's most typical map.
     """
     maps = keras.Input(shape.crop)
-    hidden, spectra = (
-        _hidden(maps, shape),
-        by_frame(layers.AveragePooling2D((shape.step_frames, 1))(maps)),
-    )
+    hidden = _hidden(layers.GaussianNoise(input_noise)(maps), shape)
+    spectra = by_frame(layers.AveragePooling2D((shape.step_frames, 1))(maps))
     return keras.Model(maps, [layers.Dense(1)(hidden), layers.Dense(classes)(spectra), hidden])
 
 

@@ -18,6 +18,8 @@ from ascnet.pipelines.errors import InputError
 class Cluster:
     def __init__(self, strategy: tf.distribute.Strategy) -> None:
         self.strategy = strategy
+        # Batches never run out, and allowing for that would hide their size from the step.
+        strategy.extended.experimental_enable_get_next_as_optional = False
         self.replicas: int = strategy.num_replicas_in_sync
         self.has_peers = self.replicas > 1 and self.replicas > len(strategy.extended.worker_devices)
         self.is_chief: bool = not self.has_peers or strategy.extended.should_checkpoint

@@ -54,7 +54,12 @@ def test_every_feature_and_layer_converts_and_quantises(manifest, quick, tone, t
         "scalogram-leftright-none-incepgru_v2",
         "fbank-mono-none-inceplstm",
     ]
-    settings = quick | {"network.recurrent_units": 8, "network.dense_units": 128}
+    settings = quick | {
+        "network.recurrent_units": 8,
+        "network.dense_units": 128,
+        "features.bands": None,
+        "features.average_s": None,
+    }
     run = ascnet.fit(manifest, system=systems, out=tmp_path / "run", settings=settings)
     whole, small = (
         exporting.export(run.folder, tmp_path / f"{q}.tflite", "litert", q) for q in (False, True)

@@ -12,7 +12,9 @@ from ascnet.gans.networks import GanShape
 from ascnet.settings import GanSettings
 from ascnet.training.learner import Learner
 
-SETTINGS = GanSettings(noise_size=6, scene_weight=0.7, kl_weight=0.3, reconstruction_weight=2)
+SETTINGS = GanSettings(
+    noise_size=6, input_noise=0, scene_weight=0.7, kl_weight=0.3, reconstruction_weight=2
+)
 RANDOM = np.random.default_rng(0)
 LABELS = np.array([0, 2, 1, 2])
 ONE_HOT = np.eye(3, dtype="f")[LABELS]

@@ -99,8 +99,8 @@ def test_only_v3_convolves_across_frames(name, across_time):
 def test_every_classifier_learns(name, manifest, quick, resnet_folder, tmp_path):
     settings = quick | {
         "training.epochs": 25,
+        "training.batch_size": 12,
         "training.crops_per_clip": 2,
-        "features.average_s": 0.1,
         "network.recurrent_units": 8,
         "network.filters": 8,
         "network.pretrained_from": str(resnet_folder),

@@ -39,7 +39,7 @@ def test_nothing_depends_on_the_test_clips(manifest, own_manifest, quick, tmp_pa
     fold = runs[0].data.folds[1]
     names = [runs[0].data.rows[i].name for i in set(fold.development) - set(fold.validation)]
     maps = [
-        ascnet.compute_features(*soundfile.read(manifest.parent / n), bands=16, average_s=0.5)
+        ascnet.compute_features(*soundfile.read(manifest.parent / n), bands=16, average_s=0.1)
         for n in names
     ]
     mean, deviation = (
