@@ -60,7 +60,6 @@ setup(
     ],
     extras_require={
         "and-cuda": ["tensorflow[and-cuda]>=2.22,<3"],
-        "tensorboard": ["tensorboard"],
         "benchmarks": ["audioflux", "psutil", "torch"],
         "dev": [
             "hypothesis",

@@ -1,5 +1,6 @@
 """The `ascnet` command. Each command imports what it needs only when it runs."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -52,6 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exit status: 0 done; 1 done, but some inputs were skipped; 2 nothing done."""
     from ascnet.pipelines.errors import InputError
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be valid text
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="ascnet")
     except InputError as error:

@@ -1,6 +1,5 @@
 """`ascnet.fit`: from a corpus to a finished run."""
 
-import importlib.util
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import Any
 
 from ascnet.experiment import Experiment
 from ascnet.layering import nested, read_toml
-from ascnet.pipelines.errors import InputError
 from ascnet.quiet import start_tensorflow
 from ascnet.resolving import Request
 from ascnet.runs import Run
@@ -39,8 +37,6 @@ def fit(
     given = {key: value for key, value in flags.items() if value is not None}
     layers = [read_toml(Path(config)) if config else {}, nested(settings or {}), nested(given)]
     request = Request([system] if isinstance(system, str) else system, layers, epochs)
-    if tensorboard and not importlib.util.find_spec("tensorboard"):
-        raise InputError("TensorBoard logs need the tensorboard package: pip install tensorboard")
     experiment = Experiment.prepare(data if isinstance(data, str) else Path(data), request)
     start_tensorflow()
     from ascnet.training.conducting import conduct

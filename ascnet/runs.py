@@ -23,11 +23,11 @@ MODEL, METRICS, REPORT, PREDICTIONS = (
     "report.html",
     "predictions.csv",
 )
-REFIT = "refit"
+REFIT, TENSORBOARD = "refit", "tensorboard"
 RUN_LAYOUT = Layout(
     RECORD,
     work="fold[0-9]*/**/*.npz",
-    ours=(METRICS, MODEL, REPORT, PREDICTIONS, DATA, SETTINGS, "fold[0-9]*/", REFIT, "tensorboard"),
+    ours=(METRICS, MODEL, REPORT, PREDICTIONS, DATA, SETTINGS, "fold[0-9]*/", REFIT, TENSORBOARD),
 )
 
 

@@ -123,6 +123,8 @@ class GanSettings(Section):
     """The discriminator's. The generator and encoder take a twenty-fifth of it."""
     input_noise: float = Field(default=0.4, ge=0, le=1)
     """Added to what the discriminator sees, so that it cannot learn real maps by heart."""
+    sampling_spread: float = Field(default=1.15, gt=0, le=3)
+    """Of the noise when sampling. Above 1, since the scene loss narrows each class."""
     scene_weight: float = Field(default=1, ge=0)
     """Gamma 1."""
     kl_weight: float = Field(default=1, ge=0)

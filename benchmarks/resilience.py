@@ -87,7 +87,7 @@ def workers(folder: Path) -> None:
     for name in ("one", "two"):
         metrics = Run(folder / name).metrics
         print(
-            f"{name} process(es): {metrics['accuracy']:.1%}, interval {metrics['accuracy_interval']}"
+            f"{name}: {metrics['accuracy']:.1%}, interval {metrics['accuracy_interval']}"
         )
 
 

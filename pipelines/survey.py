@@ -1,5 +1,6 @@
 """A first look at every file of a corpus: its header and the hash of its bytes."""
 
+import errno
 import hashlib
 import json
 import sqlite3
@@ -35,7 +36,10 @@ class Header:
 
 def survey(corpus: Corpus) -> tuple[Corpus, list[Header]]:
     """The corpus without its unreadable files, and a header for each recording left."""
-    found = _headers({recording.path for recording in corpus.recordings})
+    try:
+        found = _headers(recording.path for recording in corpus.recordings)
+    except sqlite3.Error as error:
+        raise OSError(errno.EIO, str(error), str(cache_folder() / INDEX_NAME)) from error
     results = [found[recording.path] for recording in corpus.recordings]
     failures = {index: cause for index, cause in enumerate(results) if isinstance(cause, str)}
     headers = [result for result in results if isinstance(result, Header)]
@@ -48,7 +52,7 @@ def survey(corpus: Corpus) -> tuple[Corpus, list[Header]]:
 
 
 def _headers(paths: Iterable[Path]) -> dict[Path, Header | str]:
-    stamps = {path: _stamp(path) for path in paths}
+    stamps = {path: _stamp(path) for path in dict.fromkeys(paths)}
     found: dict[Path, Header | str] = {}
     with closing(_open_index()) as index:
         for path, stamp in stamps.items():

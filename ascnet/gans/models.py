@@ -107,6 +107,7 @@ class Acgan(keras.Model):
         steps, size = math.ceil(frames / self._shape.step_frames), self._settings.noise_size
         held, varying = (random.normal(size=(len(labels), count, size)) for count in (1, steps))
         noise = math.sqrt(CLIP_SHARE) * held + math.sqrt(1 - CLIP_SHARE) * varying
+        noise *= self._settings.sampling_spread
         one_hot = tf.one_hot(labels, self._classes)
         maps = self._generate(tf.constant(noise, tf.float32), one_hot, training=False).numpy()
         return self.whiten.undo(maps[:, :frames])

@@ -1,24 +1,27 @@
 """Carrying an experiment out: features, then each member on each fold, then the results."""
 
 import atexit
+import json
 import shutil
 import tempfile
+import textwrap
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from ascnet.experiment import Experiment
 from ascnet.finishing import finish
 from ascnet.folders import claimed
-from ascnet.layering import to_toml
+from ascnet.layering import flattened, to_toml
 from ascnet.pipelines.errors import InputError
 from ascnet.pipelines.extraction import extract
 from ascnet.pipelines.features.layers import fingerprinted
 from ascnet.pipelines.progress import say, warn
 from ascnet.pipelines.storage import write_json, write_text
-from ascnet.runs import DATA, RUN_LAYOUT, SETTINGS, Run
+from ascnet.runs import DATA, RUN_LAYOUT, SETTINGS, TENSORBOARD, Run
 from ascnet.training.bookkeeping import data_record
 from ascnet.training.cluster import Cluster, current_cluster
-from ascnet.training.curves import write_tensorboard
+from ascnet.training.curves import logging_curves
 from ascnet.training.members import MemberTraining
 from ascnet.training.workshop import Workshop
 
@@ -37,10 +40,9 @@ def conduct(experiment: Experiment, folder: Path, *, overwrite: bool, tensorboar
             say(f"{folder} is already finished.")
         else:
             _describe(experiment, folder, cluster)
-            train_members(experiment, run, cluster)
+            with logging_curves(folder / TENSORBOARD) if tensorboard else nullcontext():
+                train_members(experiment, run, cluster)
             finish(run)
-        if tensorboard:
-            write_tensorboard(run)
     return run
 
 
@@ -85,10 +87,10 @@ def _describe(experiment: Experiment, folder: Path, cluster: Cluster) -> None:
         f"{len(set(corpus.column('label')))} classes; clips of {clip.seconds:g} s, {kind}."
     )
     for name, member in settings.members.items():
-        training = member.training
-        crops = f", {min(training.crop_s, clip.seconds):g} s crops" * bool(training.crop_s)
-        system = member.system if name == member.system else f"{name} = {member.system}"
-        say(f"  {system}: up to {training.epochs} epochs, {training.schedule} schedule{crops}")
+        chosen = flattened(member.model_dump(exclude={"system"}, exclude_defaults=True))
+        say(f"  {name}" + f": {member.system}" * (name != member.system))
+        if line := " ".join(f"{key}={json.dumps(value)}" for key, value in chosen):
+            say(textwrap.fill(line, 100, initial_indent=" " * 4, subsequent_indent=" " * 4))
     if cluster.replicas > 1:
         say(f"Training on {cluster.replicas} devices.")
     if cluster.is_chief:

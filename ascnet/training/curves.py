@@ -1,21 +1,25 @@
-"""Learning curves for TensorBoard."""
+"""Learning curves for TensorBoard, written as training goes."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import tensorflow as tf
 
-from ascnet.folders import read_json
-from ascnet.pipelines.storage import remove
-from ascnet.runs import Run
+# `tf.summary.scalar` would need TensorBoard installed just to write this.
+SCALAR = tf.compat.v1.SummaryMetadata(plugin_data={"plugin_name": "scalars"}).SerializeToString()
 
 
-def write_tensorboard(run: Run) -> None:
-    root = run.folder / "tensorboard"
-    remove(root)
-    for path in sorted(run.folder.glob("*/members/*/seed*.json")):
-        writer = tf.summary.create_file_writer(
-            str(root / path.relative_to(run.folder).with_suffix(""))
-        )
-        with writer.as_default():
-            for epoch, values in enumerate(read_json(path)["history"], 1):
-                for name, value in values.items():
-                    tf.summary.scalar(name, value, step=epoch)
-        writer.close()
+@contextmanager
+def logging_curves(folder: Path) -> Iterator[None]:
+    with (
+        closing(tf.summary.create_file_writer(str(folder), max_queue=0)) as writer,
+        writer.as_default(),
+    ):
+        yield
+
+
+def log_epoch(title: str, epoch: int, values: dict[str, float]) -> None:
+    """Does nothing outside `logging_curves`."""
+    for name, value in values.items():
+        tf.summary.write(f"{name}/{title}", value, epoch, SCALAR)

@@ -20,7 +20,8 @@ from ascnet.training.cluster import Cluster
 from ascnet.training.loop import DivergedError, Loop, assign
 from ascnet.training.schedules import History, Schedule
 
-STATISTICS_CLIPS, CURVE_CLIPS = 2048, 128
+STATISTICS_CLIPS, STATISTICS_VALUES = 2048, 2**26
+CURVE_CLIPS = 64
 VALUES_PER_PASS = 2**19
 
 
@@ -130,7 +131,8 @@ class Learner:
 def band_statistics(examples: Examples, deltas: bool = False) -> list[np.ndarray]:
     """Mean and deviation per band and channel. A band that never varies keeps its scale."""
     count, total, squares = 0, np.zeros(1), np.zeros(1)
-    for clips in _in_passes(examples.store, examples.at_most(STATISTICS_CLIPS).clips):
+    enough = min(STATISTICS_CLIPS, math.ceil(STATISTICS_VALUES / math.prod(examples.store.shape)))
+    for clips in _in_passes(examples.store, examples.at_most(enough).clips):
         maps = examples.store.whole(clips)
         maps = np.asarray(Deltas().call(maps) if deltas else maps, np.float64)
         count += maps.shape[0] * maps.shape[1]

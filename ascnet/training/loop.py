@@ -14,9 +14,10 @@ from ascnet.pipelines.errors import InputError
 from ascnet.pipelines.progress import progress, say
 from ascnet.training.checkpoints import Arrays, Checkpoint, State
 from ascnet.training.cluster import Cluster
+from ascnet.training.curves import log_epoch
 from ascnet.training.schedules import History, Schedule
 
-CURVE_POINTS = 8  # validations in a training that does not depend on them
+CURVE_POINTS = 5  # validations in a training that does not depend on them
 EXPLODED_LOSS = 500
 
 
@@ -76,14 +77,14 @@ class Loop:
                 if validate and (schedule.epochs - len(history) - 1) % every == 0:
                     record |= self._cluster.agree(validate())
                 history.append(record)
+                log_epoch(title, len(history), record)
                 _check_converging(record, title, len(history))
+                is_best = schedule.follows_validation and schedule.best_epoch(history) == len(
+                    history
+                )
                 if len(history) in keep_epochs:
                     state.kept += self.trainee.get_weights()
-                elif (
-                    validate
-                    and schedule.follows_validation
-                    and schedule.best_epoch(history) == len(history)
-                ):
+                elif validate and is_best:
                     state.kept = self.trainee.get_weights()
                 if checkpoint.is_due() and not schedule.is_done(history):
                     checkpoint.save(State(history, [v.numpy() for v in variables], state.kept))

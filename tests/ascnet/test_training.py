@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+import tensorflow as tf
 from filelock import FileLock
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ascnet
 from ascnet.assembly import load_keras
@@ -70,7 +72,11 @@ def test_all_folds_seeds_and_a_refit(manifest, quick, cli, tmp_path):
     )
     assert len(refit["history"]) == scored["kept_epoch"]
     assert "trained on these" in cli("evaluate", tmp_path, "--data", manifest).err
-    assert len(list((tmp_path / "tensorboard").rglob("events*"))) == 8
+    logged = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    tag = f"loss/{DCNN}, refit, seed 0"
+    assert tag in logged.PluginTagToContent("scalars")
+    losses = [tf.make_ndarray(event.tensor_proto) for event in logged.Tensors(tag)]
+    assert losses == pytest.approx([epoch["loss"] for epoch in refit["history"]])
 
 
 def test_auto_trains_on_every_clip_and_survives_a_change_of_recorder(
@@ -260,3 +266,23 @@ def test_a_damaged_model_is_named_and_rebuilt_without_training(run, manifest, cl
     result = cli("train", "--data", manifest, "--config", folder / "settings.toml", "--out", folder)
     assert (result.status, "epochs in" in result.err) == (0, False)
     assert cli("predict", folder, manifest).out == cli("predict", run.folder, manifest).out
+
+
+@pytest.mark.parametrize("classes", [2, 500])
+def test_few_classes_or_many(classes, tmp_path):
+    random = np.random.default_rng(0)
+    for label, pattern in enumerate(random.normal(size=(classes, 24))):
+        (tmp_path / "maps" / str(label)).mkdir(parents=True)
+        for number in range(4):
+            np.save(
+                tmp_path / "maps" / str(label) / f"{number}.npy",
+                random.normal(pattern, 0.1, (50, 24)),
+            )
+    settings = {
+        "training.schedule": "cosine",
+        "training.epochs": 20,
+        "training.learning_rate": 0.01,
+        "network.dense_units": 64,
+    }
+    run = fit(tmp_path / "maps", tmp_path, settings, "precomputed-mono-none-dcnn", fusion="focal")
+    assert (len(run.model.labels), run.metrics["accuracy"] > 0.9) == (classes, True)
