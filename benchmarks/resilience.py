@@ -86,9 +86,7 @@ def workers(folder: Path) -> None:
         process.communicate()
     for name in ("one", "two"):
         metrics = Run(folder / name).metrics
-        print(
-            f"{name}: {metrics['accuracy']:.1%}, interval {metrics['accuracy_interval']}"
-        )
+        print(f"{name}: {metrics['accuracy']:.1%}, interval {metrics['accuracy_interval']}")
 
 
 def lost_worker(folder: Path) -> None:

@@ -38,7 +38,8 @@ class Row:
 def read_text(path: Path) -> str:
     if path.stat().st_size > limits.TABLE_BYTES:
         raise InputError(f"{path} is larger than the limit of {limits.TABLE_BYTES >> 20} MB.")
-    text = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=1.0).best()
+    readings = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=10)
+    text = min(readings, key=lambda one: one.encoding != "utf_8", default=None)  # never by chance
     if text is None:
         raise InputError(f"{path} is not text. Save it as UTF-8.")
     return str(text).lstrip("\ufeff")

@@ -172,3 +172,12 @@ def test_a_challenge_test_set_can_be_labelled_but_not_trained_on(tmp_path):
     ]
     with pytest.raises(InputError, match="no labels"):
         open_labelled(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"),
+)
+def test_labels_stay_as_typed_in_any_encoding(tmp_path, label, encoding):
+    assert opened(tmp_path, f"filename,label\na.wav,{label}\n".encode(encoding)).column(
+        "label"
+    ) == [label]
