@@ -176,6 +176,14 @@ def test_a_challenge_test_set_can_be_labelled_but_not_trained_on(tmp_path):
 
 @pytest.mark.parametrize(
     ("label", "encoding"),
+    [
+        ("café 👩‍💻 ✅", "utf-8"),
+        ("公园", "utf-8"),
+        ("forêt", "cp1252"),
+        ("Straße", "cp1252"),
+        ("городской парк", "cp1251"),
+        ("公园", "utf-16"),
+    ],
 )
 def test_labels_stay_as_typed_in_any_encoding(tmp_path, label, encoding):
     assert opened(tmp_path, f"filename,label\na.wav,{label}\n".encode(encoding)).column(
