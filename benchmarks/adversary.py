@@ -74,7 +74,7 @@ def probe_accuracy(run: ascnet.Run, system: str, manifest: Path, fold: int) -> f
     sides = []
     for recordings in (split.development, split.test):
         clips = store.clips_of(recordings)
-        frames = np.asarray(trunk(store.whole(clips).reshape(-1, 1, *store.shape[1:])))
+        frames = np.asarray(trunk(store.whole(clips).reshape(-1, *network.input_shape[1:])))
         means = frames.reshape(len(clips), store.shape[0], -1).mean(1)
         sides.append((means, workshop.column("device", store.entry_of_clip[clips])))
     probe = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000))
