@@ -4,6 +4,7 @@ A chunk fits the processor's cache, and its shape never changes, so a kernel com
 recordings of every length and batches of every size.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -63,10 +64,14 @@ class Chunked:
         if is_portable():
             return tf.stack([self._kernel(one[: step + self._halo]) for one in tf.unstack(padded)])
 
+        flat, shape = tf.reshape(padded, [-1]), [step + self._halo, *rest]  # sliced without a copy
+
         def one_chunk(index: tf.Tensor) -> tf.Tensor:
-            begin = [index // count, index % count * step, *[0] * len(rest)]
-            shape = [step + self._halo, *rest]
-            return self._kernel(tf.reshape(tf.slice(padded, begin, [1, *shape]), shape))
+            first = tf.cast(index // count * size_of(padded, 1) + index % count * step, tf.int64)
+            values = tf.slice(
+                flat, [first * math.prod(rest)], tf.constant([math.prod(shape)], tf.int64)
+            )
+            return self._kernel(tf.reshape(values, shape))
 
         indices = tf.range(size_of(signals, 0) * count)
         chunks = tf.map_fn(one_chunk, indices, fn_output_signature=tf.float32)

@@ -9,7 +9,7 @@ import tensorflow as tf
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.chunks import Chunked, compiled, size_of
 from ascnet.pipelines.features.filterbanks import apply_bank, mel_bank
-from ascnet.pipelines.features.spectra import Transform, from_spectra, log_floored
+from ascnet.pipelines.features.spectra import Transform, from_spectra, log_floored, per_channel
 
 WIDTH = 31
 REACH = WIDTH // 2
@@ -42,13 +42,12 @@ def harmonic_percussive(spec: MapSpec) -> Transform:
 
     chunked = Chunked(kernel, frames=216, halo=2 * REACH)
 
-    def transform(signals: tf.Tensor) -> tf.Tensor:
-        power = spectrogram(signals)  # (signals, frames, bins)
+    def separated(power: tf.Tensor) -> tf.Tensor:  # (batch, frames, bins)
         frames = size_of(power, 1)
         cycle = tf.range(-REACH, frames + REACH) % (2 * frames)  # mirrored as often as needed
         return chunked(tf.gather(power, tf.minimum(cycle, 2 * frames - 1 - cycle), axis=1), frames)
 
-    return transform
+    return lambda waveforms: per_channel(separated, spectrogram(waveforms))
 
 
 def median(values: list[tf.Tensor]) -> tf.Tensor:

@@ -18,7 +18,6 @@ from ascnet.pipelines.features.filterbanks import mel_centres_hz
 from ascnet.pipelines.features.hpss import harmonic_percussive
 from ascnet.pipelines.features.scattering import scattering
 
-# Each maps (signals, samples) to (signals, frames, bands, parts).
 TRANSFORMS = {
     "mel": spectra.log_mel,
     "scalogram": spectra.scalogram,
@@ -60,20 +59,11 @@ class FeatureMap(Float32Layer):
         return self._relative(maps) if self.spec.range_db else maps
 
     def _transformed(self, waveforms: tf.Tensor) -> tf.Tensor:
-        signals = self._mixed(waveforms)
-        if self.spec.transform not in TRANSFORMS:
-            function: Any = feature_named(self.spec.transform).function
-            return tf.cast(function(tf.stack(signals, axis=-1), int(self.spec.rate_hz)), tf.float32)
-        return tf.concat([_transform(self.spec)(signal) for signal in signals], axis=-1)
-
-    def _mixed(self, waveforms: tf.Tensor) -> list[tf.Tensor]:
-        if waveforms.shape[-1] == 1:
-            return [tf.squeeze(waveforms, -1)]
-        left, right = tf.unstack(waveforms, axis=-1)
-        if self.spec.channels == "leftright":
-            return [left, right]
-        average = (left + right) / 2
-        return [average, (left - right) / 2] if self.spec.channels == "avediff" else [average]
+        if self.spec.transform in TRANSFORMS:
+            return _transform(self.spec)(waveforms)
+        function: Any = feature_named(self.spec.transform).function
+        signals = tf.stack(spectra.mixed(waveforms, self.spec.channels), axis=-1)
+        return tf.cast(function(signals, int(self.spec.rate_hz)), tf.float32)
 
     def _averaged(self, maps: tf.Tensor) -> tf.Tensor:
         """The log of the mean power in runs of frames."""

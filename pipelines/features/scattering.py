@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from ascnet.pipelines.features.catalogue import MapSpec
-from ascnet.pipelines.features.spectra import Transform, log_floored, real_and_imaginary
+from ascnet.pipelines.features.spectra import Transform, log_floored, mixed, real_and_imaginary
 
 WAVELETS_PER_OCTAVE = 8
 NEGLIGIBLE = 1e-7  # of a filter's peak
@@ -113,4 +113,4 @@ def scattering(spec: MapSpec) -> Transform:
         maps = tf.map_fn(_bank(signals.shape[1], spec.hop).scatter, signals, parallel_iterations=1)
         return log_floored(maps)[..., None]
 
-    return transform
+    return lambda waveforms: tf.concat([transform(s) for s in mixed(waveforms, spec.channels)], -1)

@@ -11,7 +11,7 @@ from ascnet.pipelines.features.filterbanks import apply_bank, mel_bank, morlet_b
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
 # Each call of the FFT plans it anew, so chunks are long; but they should stay in the cache.
-CHUNK_S, MOST_FFT_VALUES = 10, 2**21
+CHUNK_S, MOST_FFT_VALUES = 5, 2**20
 DISTRIBUTION_BINS = 64
 
 
@@ -19,31 +19,50 @@ def log_floored(values: tf.Tensor) -> tf.Tensor:
     return tf.math.log(tf.maximum(values, POWER_FLOOR))
 
 
+def mixed(waveforms: tf.Tensor, channels: str) -> list[tf.Tensor]:
+    """(..., samples, channels) -> the signals to analyse, each (..., samples)."""
+    signals = tf.unstack(waveforms, axis=-1)
+    if len(signals) == 1 or channels == "leftright":
+        return signals
+    left, right = signals
+    return [(left + right) / 2, (left - right) / 2][: 2 if channels == "avediff" else 1]
+
+
 def from_spectra(spec: MapSpec, finish: Transform) -> Transform:
-    """(signals, samples) -> (signals, frames, n), where `finish` maps power spectra to n values."""
-    hops_per_window = -(-spec.window // spec.hop)
+    """Waveforms -> (batch, frames, n, channels), where `finish` maps power spectra to n values."""
     constant = {"hann": 0.5, "hamming": 0.54}[spec.taper]
     taper = constant - (1 - constant) * np.cos(2 * np.pi * np.arange(spec.window) / spec.window)
+    pieces = np.split(taper.astype(np.float32), range(spec.hop, spec.window, spec.hop))
 
     @compiled
-    def tapered_frames(signal: tf.Tensor) -> tf.Tensor:
-        hops = tf.reshape(signal, [-1, spec.hop])
-        count = hops.shape[0] - hops_per_window + 1
-        pieces = np.split(taper.astype(np.float32), range(spec.hop, spec.window, spec.hop))
-        tapered = [hops[i : i + count, : len(piece)] * piece for i, piece in enumerate(pieces)]
-        return tf.concat([*tapered, tf.zeros([count, spec.fft_size - spec.window])], axis=1)
+    def tapered_frames(waveform: tf.Tensor) -> tf.Tensor:
+        signals = tf.stack(mixed(waveform, spec.channels))
+        hops = tf.reshape(signals, [signals.shape[0], -1, spec.hop])
+        count = hops.shape[1] - len(pieces) + 1
+        tapered = [hops[:, i : i + count, : len(piece)] * piece for i, piece in enumerate(pieces)]
+        zeros = tf.zeros([signals.shape[0], count, spec.fft_size - spec.window])
+        return tf.concat([*tapered, zeros], axis=2)  # (channels, frames, FFT size)
 
     @compiled
     def finished(parts: tf.Tensor) -> tf.Tensor:
-        return finish(tf.square(parts[..., 0]) + tf.square(parts[..., 1]))
+        power = tf.square(parts[..., 0]) + tf.square(parts[..., 1])
+        values = finish(tf.reshape(power, [-1, power.shape[2]]))
+        return tf.transpose(tf.reshape(values, [*power.shape[:2], -1]), [1, 2, 0])
 
     chunked = Chunked(
-        lambda signal: finished(real_and_imaginary(tf.signal.rfft(tapered_frames(signal)))),
-        frames=min(int(CHUNK_S * spec.rate_hz) // spec.hop, MOST_FFT_VALUES // spec.fft_size),
+        lambda waveform: finished(real_and_imaginary(tf.signal.rfft(tapered_frames(waveform)))),
+        frames=min(
+            max(int(CHUNK_S * spec.rate_hz) // spec.hop, 1), MOST_FFT_VALUES // spec.fft_size
+        ),
         stride=spec.hop,
-        halo=(hops_per_window - 1) * spec.hop,
+        halo=(len(pieces) - 1) * spec.hop,
     )
-    return lambda signals: chunked(signals, size_of(signals, 1) // spec.hop, spec.left_pad)
+    return lambda waveforms: chunked(waveforms, size_of(waveforms, 1) // spec.hop, spec.left_pad)
+
+
+def per_channel(transform: Transform, values: tf.Tensor) -> tf.Tensor:
+    """Apply a transform that gives (batch, frames, bands, parts) to each of the last axis."""
+    return tf.concat([transform(channel) for channel in tf.unstack(values, axis=-1)], axis=-1)
 
 
 def real_and_imaginary(spectra: tf.Tensor) -> tf.Tensor:
@@ -55,7 +74,7 @@ def real_and_imaginary(spectra: tf.Tensor) -> tf.Tensor:
 
 def _log_bank(spec: MapSpec, bank: np.ndarray) -> Transform:
     def finish(power: tf.Tensor) -> tf.Tensor:
-        return log_floored(apply_bank(tf.sqrt(power) if spec.magnitude else power, bank))[..., None]
+        return log_floored(apply_bank(tf.sqrt(power) if spec.magnitude else power, bank))
 
     return from_spectra(spec, finish)
 
@@ -72,14 +91,13 @@ def power_distribution(spec: MapSpec) -> Transform:
     """Per band, the share of frames in each bin of the log-mel map scaled to [0, 1]."""
     mel = log_mel(spec)
 
-    def transform(signals: tf.Tensor) -> tf.Tensor:
-        maps = mel(signals)[..., 0]  # (signals, frames, bands)
+    def distribution(maps: tf.Tensor) -> tf.Tensor:  # (batch, frames, bands)
         low = tf.reduce_min(maps, axis=[1, 2], keepdims=True)
         span = tf.maximum(tf.reduce_max(maps, axis=[1, 2], keepdims=True) - low, POWER_FLOOR)
         bins = tf.minimum(tf.floor((maps - low) / span * DISTRIBUTION_BINS), DISTRIBUTION_BINS - 1)
         return _shares(tf.cast(bins, tf.int32))[..., None]
 
-    return transform
+    return lambda waveforms: per_channel(distribution, mel(waveforms))
 
 
 def _shares(bins: tf.Tensor) -> tf.Tensor:
