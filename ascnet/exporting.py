@@ -88,7 +88,7 @@ def _write_saved_model(model: Model, path: Path) -> None:
     try:
         tf.saved_model.save(module, str(path), {"serving_default": module.serve}, options)
     except tf.errors.OpError as error:
-        raise OSError(errno.EIO, error.message) from error
+        raise OSError(errno.EIO, error.message.rpartition("; ")[2]) from error
     write_json(path / SAVED_MODEL_CARD, card.to_dict())
 
 

@@ -67,8 +67,13 @@ class Outcome:
 
     def interval(self, against: "Outcome | None" = None) -> list[float]:
         """For the accuracy, or for its lead over another outcome on the same rows."""
+        groups = [row.group for row in self.rows]
+        if not against and self.correct.min() == self.correct.max():
+            # Resampling would claim certainty. This is Clopper and Pearson's bound.
+            bound = 0.025 ** (1 / len(set(groups)))
+            return [bound, 1.0] if self.correct[0] else [0.0, 1 - bound]
         values = self.correct.astype(float) - (against.correct if against else 0)
-        return metrics.interval(values, self.truth, [row.group for row in self.rows])
+        return metrics.interval(values, self.truth, groups)
 
     def by(self, values: Sequence[str]) -> dict[str, dict[str, Any]]:
         array = np.array(values)

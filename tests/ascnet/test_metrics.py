@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn import metrics as reference
 
 from ascnet import metrics
@@ -66,3 +67,9 @@ def test_the_timeline_is_the_likeliest_path_and_covers_the_recording(seed, smoot
     )
     found = segments(scores, list("abc"), 2, (0, 10.3), smoothing)
     assert [one.start for one in found] + [10.3] == [0] + [one.end for one in found]
+
+
+def test_a_perfect_score_on_few_groups_is_not_certain():
+    rows = [Recording(None, "", "a", str(group)) for group in range(4)]
+    outcome = Outcome.pooled([(rows, ["a", "b"], np.tile([0.9, 0.1], (4, 1)))])
+    assert outcome.interval() == pytest.approx(list(stats.binomtest(4, 4).proportion_ci()))
