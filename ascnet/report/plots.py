@@ -125,7 +125,7 @@ def timelines(by_recording: Mapping[str, Sequence[Segment]]) -> Figure:
             ylim=(len(labels) - 0.4, -0.6),
             axisbelow=True,
         )
-        axes.xaxis.set_major_locator(MaxNLocator(steps=[1, 1.2, 1.8, 3, 3.6, 6, 10], integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(steps=[1, 3, 6, 10], integer=True))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda s, _: str(timedelta(seconds=round(s)))))
         axes.grid(axis="x", color="#e6e9ec")
     return figure
