@@ -43,7 +43,7 @@ def print_run(run: Run) -> None:
     print(f"  ascnet export {folder} --out model.tflite")
     uses_pretrained = any(s["system"].endswith("-resnet") for s in metrics["systems"].values())
     if len(run.data.rows) < SMALL_CORPUS_RECORDINGS and not uses_pretrained:
-        print("On a corpus this small, --system pretrained often scores higher.")
+        print("On a corpus this small, --system pretrained is worth comparing.")
 
 
 def print_evaluation(metrics: dict[str, Any], out: Path | None) -> None:
