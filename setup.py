@@ -31,7 +31,7 @@ setup(
     },
     install_requires=[
         "ai-edge-litert>=2.0; platform_system != 'Windows'",
-        "av>=14",
+        "av>=19,<20",  # each major release removes arguments
         "charset-normalizer>=3.4",
         "filelock>=3.16",
         "grpcio>=1.60",

@@ -168,14 +168,15 @@ def _open_with_ffmpeg(path: Path, stack: ExitStack, ignore_length: bool) -> Sour
 
     options = FFMPEG_OPTIONS | ({"ignore_length": "1"} if ignore_length else {})
     try:
-        container = av.open(str(path.absolute()), options=options, metadata_errors="ignore")
+        container = av.open(path.absolute(), options=options)
     except av.FFmpegError as error:
         raise UnreadableError("it is not audio in a known format, or is damaged") from error
     stack.enter_context(container)
     stream = next(iter(container.streams.audio), None)
-    if stream is None or stream.codec_context is None or not (stream.rate and stream.channels):
+    codec = stream.codec_context if stream else None
+    if not (stream and codec and codec.rate and codec.channels):
         raise UnreadableError("it holds no audio")
-    rate, channels, tick_s = stream.rate, stream.channels, stream.time_base or 1
+    rate, channels, tick_s = codec.rate, codec.channels, stream.time_base or 1
     first_tick = stream.start_time or 0
 
     def read_from(start: int) -> Iterator[np.ndarray]:

@@ -184,3 +184,15 @@ def test_fuzzed_headers_give_samples_or_a_cause(tmp_path_factory, changes, lengt
         assert np.isfinite(read(path)).all()
     except UnreadableError as error:
         assert str(error)
+
+
+def test_tags_need_not_be_unicode(tmp_path):
+    path = tmp_path / "a.ogg"
+    with av.open(path, "w") as container:
+        container.metadata["title"] = b"caf\xe9".decode(errors="surrogateescape")
+        stream = container.add_stream("flac", RATE)
+        frame = av.AudioFrame.from_ndarray(sine().T.copy(), "fltp", "stereo")
+        frame.rate, frame.pts = RATE, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    assert b"caf\xe9" in path.read_bytes()
+    np.testing.assert_allclose(read(path), sine(), atol=1e-4)
