@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from ascnet.pipelines.content import Content, Listener
+from ascnet.pipelines.content import Content
 from ascnet.pipelines.cores import usable_cores
 from ascnet.pipelines.corpora.corpus import Corpus, Recording
 from ascnet.pipelines.corpora.opening import open_labelled
-from ascnet.pipelines.decoding import open_source
 from ascnet.pipelines.errors import UnreadableError, first_few
+from ascnet.pipelines.listening import listening
 from ascnet.pipelines.progress import progress
 from ascnet.settings import Settings
 
@@ -89,9 +89,9 @@ def check_corpus(data: str, settings: Settings) -> Findings:
 def _listen(recording: Recording, map_rate_hz: float) -> Heard | str:
     peak, at_full_scale, count = 0.0, 0, 0
     try:
-        with open_source(recording.path, map_rate_hz) as source:
-            listener = Listener(source)
-            for block in listener.hear(source.blocks(recording.start_s, recording.end_s)):
+        with listening(recording, map_rate_hz) as listener:
+            source = listener.source
+            for block in listener.blocks():
                 sizes = np.abs(block)
                 peak, count = max(peak, sizes.max()), count + sizes.size
                 at_full_scale += 0 if source.bands else int(np.count_nonzero(sizes >= FULL_SCALE))

@@ -1,31 +1,29 @@
 """Features by themselves: `ascnet.compute_features` and `ascnet features`."""
 
 import functools
+import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ascnet.layering import validated
+from ascnet.pipelines import limits
 from ascnet.pipelines.clips import ClipFormat, conform
 from ascnet.pipelines.cores import usable_cores
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.corpora.opening import open_inputs
 from ascnet.pipelines.decoding import Source, from_array, open_source
 from ascnet.pipelines.errors import InputError, UnreadableError
-from ascnet.pipelines.features.catalogue import (
-    Feature,
-    FeatureSettings,
-    MapSpec,
-    feature_named,
-    map_spec,
-)
+from ascnet.pipelines.features.catalogue import FEATURES, FeatureSettings, MapSpec, map_spec
 from ascnet.pipelines.progress import progress, warn
 from ascnet.pipelines.storage import replacing
 from ascnet.quiet import start_tensorflow
+
+_TRACING = threading.Lock()  # or each thread would trace the same function
 
 
 def compute_features(
@@ -40,11 +38,10 @@ def compute_features(
 
     `settings` are those of `[features]`, such as `bands=64`.
     """
-    extractor = Extractor(feature, channels, validated(FeatureSettings, settings))
-    return extractor(from_array(waveform, sample_rate))
+    return _extractor(feature, channels, **settings)(from_array(waveform, sample_rate))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Extractor:
     feature: str
     channels: str
@@ -54,7 +51,7 @@ class Extractor:
     def __post_init__(self) -> None:
         if self.feature == "precomputed":
             raise InputError("precomputed maps are features already. Name one such as logmel.")
-        map_spec(self.feature, self.channels, self.settings, ClipFormat(48_000, 2**30, 1))
+        self.spec(self.rate_hz or limits.SAMPLE_RATES_HZ[0])
 
     def __call__(
         self, source: Source, start_s: float = 0, end_s: float | None = None
@@ -62,28 +59,40 @@ class Extractor:
         clip = ClipFormat(self.rate_hz or source.rate_hz, 0, 1 if self.channels == "mono" else 2)
         blocks = list(conform(source, source.blocks(start_s, end_s), clip))
         waveform = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
-        try:
-            spec = map_spec(
-                self.feature, self.channels, self.settings, replace(clip, length=len(waveform))
-            )
-        except InputError:
-            raise UnreadableError(f"it is shorter than one {self.feature} frame") from None
-        feature = feature_named(self.feature)
-        # Only scattering's filters, and perhaps a user's feature, depend on the length.
-        length = len(waveform) if feature.function or spec.transform == "scattering" else None
-        return _traced(spec, feature, length, clip.channels)(waveform[None]).numpy()[0]
+        return _front_end(self, clip.rate_hz, *waveform.shape)(waveform[None])[0]
+
+    def spec(self, rate_hz: float, length: int = 2**40) -> MapSpec:
+        return map_spec(self.feature, self.channels, self.settings, ClipFormat(rate_hz, length, 1))
 
 
 @functools.lru_cache(maxsize=16)
-def _traced(spec: MapSpec, feature: Feature, length: int | None, channels: int) -> Callable:
+def _extractor(feature: str, channels: str, /, **settings: float) -> Extractor:
+    return Extractor(feature, channels, validated(FeatureSettings, settings))
+
+
+@functools.lru_cache(maxsize=16)
+def _front_end(extractor: Extractor, rate_hz: float, length: int, channels: int) -> Callable:
+    if length < extractor.spec(rate_hz).hop:
+        raise UnreadableError(f"it is shorter than one {extractor.feature} frame")
+    with _TRACING:
+        return _traced(
+            extractor.spec(rate_hz, length), FEATURES[extractor.feature].deltas, channels
+        )
+
+
+@functools.lru_cache(maxsize=16)
+def _traced(spec: MapSpec, deltas: bool, channels: int) -> Callable[[np.ndarray], np.ndarray]:
     start_tensorflow()
     import tensorflow as tf
 
-    from ascnet.pipelines.features.layers import Deltas, FeatureMap
+    from ascnet.pipelines.features.layers import ANY_LENGTH, Deltas, FeatureMap
 
-    layer, deltas = FeatureMap(spec.model_dump()), Deltas() if feature.deltas else tf.identity
-    signature = [tf.TensorSpec((1, length, channels))]
-    return tf.function(lambda waveforms: deltas(layer(waveforms)), signature, autograph=False)
+    layer = FeatureMap(spec.model_dump())
+    function = (lambda waveforms: Deltas()(layer(waveforms))) if deltas else layer
+    if spec.transform in ANY_LENGTH:
+        signature = tf.TensorSpec((1, None, channels))
+        function = tf.function(function, autograph=False).get_concrete_function(signature)
+    return lambda waveforms: function(tf.constant(waveforms)).numpy()
 
 
 def write_features(inputs: Sequence[str], extractor: Extractor, out: Path, plot: bool) -> list[str]:

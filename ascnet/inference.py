@@ -16,11 +16,10 @@ import numpy as np
 import xxhash
 
 from ascnet.card import CARD_FILE, Card
-from ascnet.pipelines.clips import clips_of
-from ascnet.pipelines.content import Listener
 from ascnet.pipelines.cores import usable_cores
 from ascnet.pipelines.decoding import from_array
 from ascnet.pipelines.errors import InputError, UnreadableError
+from ascnet.pipelines.listening import Listener
 from ascnet.quiet import native_output_hidden, start_tensorflow
 
 VALUES_PER_BATCH, MOST_CLIPS_PER_BATCH = 2**22, 32
@@ -56,10 +55,8 @@ class Model:
             raise InputError("predict needs the waveform's sample_rate.")
         source = from_array(waveform, sample_rate or clip.rate_hz, is_map=bool(clip.bands))
         listener = Listener(source)
-        clips = clips_of(source, listener.hear(source.blocks()), clip)
-        scores = np.concatenate(
-            [self.score_clips(batch) for batch in _batched(clips, self.batch_size)]
-        )
+        batches = _batched(listener.clips(clip), self.batch_size)
+        scores = np.concatenate([self.score_clips(batch) for batch in batches])
         if not np.isfinite(scores).all():
             raise UnreadableError("The waveform's values are too large to analyse.")
         for doubt in self.card.doubts(listener.content()):

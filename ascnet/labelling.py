@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ascnet.inference import Model
-from ascnet.pipelines.clips import clips_of
-from ascnet.pipelines.content import Content, Listener
+from ascnet.pipelines.content import Content
 from ascnet.pipelines.corpora.corpus import Recording
-from ascnet.pipelines.decoding import open_source
 from ascnet.pipelines.errors import InputError, UnreadableError, first_few
+from ascnet.pipelines.listening import listening
 from ascnet.pipelines.progress import progress, warn
 
 
@@ -83,10 +82,9 @@ class Labelling:
         clip, size, batch = self._model.card.clip, self._model.batch_size, _Batch()
         for index, recording in enumerate(self._recordings):
             try:
-                with open_source(recording.path, clip.rate_hz) as source:
-                    listener, file_s = Listener(source), max(source.length, 1) / source.rate_hz
-                    blocks = listener.hear(source.blocks(recording.start_s, recording.end_s))
-                    for number, samples in enumerate(clips_of(source, blocks, clip)):
+                with listening(recording, clip.rate_hz) as listener:
+                    file_s = max(listener.source.length, 1) / listener.source.rate_hz
+                    for number, samples in enumerate(listener.clips(clip)):
                         if len(batch.clips) == size:
                             yield batch
                             batch = _Batch()

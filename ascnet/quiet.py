@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ascnet.pipelines.memory import keep_freed_memory
+
 
 @contextmanager
 def native_output_hidden() -> Iterator[None]:
@@ -26,6 +28,7 @@ def native_output_hidden() -> Iterator[None]:
 @functools.cache
 def start_tensorflow() -> None:
     """Call before importing a module that imports TensorFlow."""
+    keep_freed_memory()
     with native_output_hidden():
         import tensorflow as tf
 

@@ -11,7 +11,7 @@ import soundfile
 
 from ascnet.pipelines import limits
 from ascnet.pipelines.errors import UnreadableError
-from ascnet.pipelines.wav import audio_outruns_header
+from ascnet.pipelines.wav import audio_outruns_header, pcm_bytes, read_pcm
 
 AUDIO_SUFFIXES = frozenset(
     [
@@ -152,11 +152,17 @@ def _open_with_libsndfile(path: Path, stack: ExitStack) -> Source | None:
     if sound.frames > 2**62:  # streamed FLAC, of unknown length
         return None
 
+    step, width = BLOCK_SAMPLES // sound.channels, pcm_bytes(sound)
+
     def read_from(start: int) -> Iterator[np.ndarray]:
         try:
-            sound.seek(min(start, sound.frames))
-            while len(block := sound.read(BLOCK_SAMPLES // sound.channels, "float32", True)):
-                yield block
+            sound.seek(min(start, sound.frames))  # which moves `file` too
+            for first in range(start, sound.frames, step):
+                count = min(step, sound.frames - first)
+                if width:
+                    yield read_pcm(file, count, sound.channels, width)
+                else:
+                    yield sound.read(count, "float32", always_2d=True)
         except soundfile.LibsndfileError as error:
             raise UnreadableError(f"it is damaged ({error.error_string})") from error
 

@@ -8,14 +8,14 @@ import numpy as np
 import tensorflow as tf
 
 from ascnet.pipelines import cache
-from ascnet.pipelines.clips import ClipFormat, clips_of
-from ascnet.pipelines.content import Content, Listener
+from ascnet.pipelines.clips import ClipFormat
+from ascnet.pipelines.content import Content
 from ascnet.pipelines.cores import usable_cores
 from ascnet.pipelines.corpora.corpus import Corpus, Recording
-from ascnet.pipelines.decoding import open_source
 from ascnet.pipelines.errors import UnreadableError
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.layers import FeatureMap
+from ascnet.pipelines.listening import listening
 from ascnet.pipelines.progress import progress, say
 
 
@@ -68,12 +68,9 @@ def _compute(
     def decode() -> Iterator[tuple[int, bool, np.ndarray]]:
         """Recording, whether this is its last clip, clip. Each core runs one of these."""
         while (index := next(queue)) < len(recordings):
-            recording = recordings[index]
             try:
-                with open_source(recording.path, clip.rate_hz) as source:
-                    listener = Listener(source)
-                    blocks = listener.hear(source.blocks(recording.start_s, recording.end_s))
-                    clips = clips_of(source, blocks, clip)
+                with listening(recordings[index], clip.rate_hz) as listener:
+                    clips = listener.clips(clip)
                     current = next(clips)
                     for following in clips:
                         yield index, False, current
@@ -83,6 +80,9 @@ def _compute(
             except UnreadableError as error:
                 failures[index] = str(error)
 
+    options = tf.data.Options()
+    options.threading.max_intra_op_parallelism = 1  # each core has a clip of its own
+    options.autotune.enabled = False  # at the end, it would be waited for, up to a minute
     signature = (tf.TensorSpec((), tf.int64), tf.TensorSpec((), tf.bool), tf.TensorSpec(clip.shape))
     dataset = (
         tf.data.Dataset.range(cores)
@@ -97,6 +97,7 @@ def _compute(
             num_parallel_calls=cores,
         )
         .prefetch(cores)
+        .with_options(options)
     )
     pending: dict[int, list[list[np.ndarray]]] = defaultdict(list)
     for index, last, maps in dataset.as_numpy_iterator():

@@ -1,8 +1,12 @@
-"""Spotting WAV files whose recorder stopped before it wrote the true length."""
+"""Where WAV needs more than libsndfile: a header's wrong length, and reading PCM quickly."""
 
+import io
 import os
 import struct
 from typing import BinaryIO
+
+import numpy as np
+import soundfile
 
 MOST_CHUNKS = 1000
 TAGS = (b"TAG", b"ID3", b"APETAGEX")  # appended by taggers that know nothing of chunks
@@ -24,6 +28,21 @@ def audio_outruns_header(file: BinaryIO) -> bool:
             return all(_is_audio(file, start, end) for start in {position, position + size % 2})
         position += size % 2
     return False
+
+
+def pcm_bytes(sound: soundfile.SoundFile) -> int:
+    """The size of a sample if `read_pcm` can read the file, else 0."""
+    is_plain = sound.format in ("WAV", "WAVEX", "RF64") and sound.endian != "BIG"
+    return {"PCM_16": 2, "PCM_24": 3}.get(sound.subtype, 0) if is_plain else 0
+
+
+def read_pcm(file: io.FileIO, frames: int, channels: int, width: int) -> np.ndarray:
+    """The same values as libsndfile, which takes longer over them than their features do."""
+    spare = 4 - width  # each sample is the top of a 32-bit word that starts in the one before
+    data = np.empty(spare + frames * channels * width, np.uint8)
+    frames = file.readinto(data[spare:].data) // (channels * width)
+    words = np.ndarray((frames, channels), "<i4", data, strides=(channels * width, width))
+    return np.multiply(words >> 8 * spare, 2.0 ** (1 - 8 * width), dtype=np.float32)
 
 
 def _is_audio(file: BinaryIO, position: int, end: int) -> bool:

@@ -18,13 +18,14 @@ from ascnet.pipelines.features.filterbanks import mel_centres_hz
 from ascnet.pipelines.features.hpss import harmonic_percussive
 from ascnet.pipelines.features.scattering import scattering
 
-TRANSFORMS = {
+# Traced once for all lengths. Scattering, and perhaps a user's feature, must know the length.
+ANY_LENGTH = {
     "mel": spectra.log_mel,
     "scalogram": spectra.scalogram,
     "spd": spectra.power_distribution,
     "hpss": harmonic_percussive,
-    "scattering": scattering,
 }
+TRANSFORMS = ANY_LENGTH | {"scattering": scattering}
 LEVEL_BELOW_HZ = 3500  # what even a telephone keeps, so that a low-pass leaves the level alone
 DELTA_REACH = 4
 

@@ -16,7 +16,7 @@ import tensorflow as tf
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.spectra import Transform, log_floored, mixed, real_and_imaginary
 
-WAVELETS_PER_OCTAVE = 8
+WAVELETS_PER_OCTAVE = (8, 1)  # in each order
 NEGLIGIBLE = 1e-7  # of a filter's peak
 
 
@@ -55,24 +55,23 @@ class Band:
 
 
 class Bank:
-    def __init__(self, samples: int, hop: int) -> None:
-        from kymatio.scattering1d.frontend.numpy_frontend import ScatteringNumPy1D
+    """For signals padded to `size`, a power of two, so that most lengths share a bank."""
 
-        self._octaves = hop.bit_length() - 1
-        with warnings.catch_warnings(action="ignore"):  # about border effects in short clips
-            reference = ScatteringNumPy1D(J=self._octaves, shape=samples, Q=WAVELETS_PER_OCTAVE)
-        self._padding = (reference.pad_left, reference.pad_right)
-        self._size, self._frames = samples + sum(self._padding), samples // hop
-        self._first_frame = reference.ind_start[self._octaves]
-        self._first = [(psi["j"], Band.of(psi["levels"][0])) for psi in reference.psi1_f]
-        self._second = [
-            (psi["j"], [Band.of(level) for level in psi["levels"]]) for psi in reference.psi2_f
-        ]
-        self._low_pass = [Band.of(level) for level in reference.phi_f["levels"]]
+    def __init__(self, size: int, octaves: int) -> None:
+        from kymatio.scattering1d.filter_bank import scattering_filter_factory
 
-    def scatter(self, signal: tf.Tensor) -> tf.Tensor:
-        """(samples,) -> (frames, paths), without order 0, which is only the signal's offset."""
-        spectrum = _spectra(tf.pad(signal, [self._padding], "REFLECT")[None])
+        self._size, self._octaves = size, octaves
+        phi, first, second = scattering_filter_factory(
+            size, octaves, WAVELETS_PER_OCTAVE, 2**octaves
+        )
+        self._first = [(psi["j"], Band.of(psi["levels"][0])) for psi in first]
+        self._second = [(psi["j"], [Band.of(level) for level in psi["levels"]]) for psi in second]
+        self._low_pass = [Band.of(level) for level in phi["levels"]]
+        self.scatter = tf.function(self._scatter, autograph=False)
+
+    def _scatter(self, signal: tf.Tensor) -> tf.Tensor:
+        """(size,) -> (frames, paths), without order 0, which is only the signal's offset."""
+        spectrum, frames = _spectra(signal[None]), self._size >> self._octaves
         first_order, second_order = [], []
         for scale, wavelets in itertools.groupby(self._first, lambda wavelet: wavelet[0]):
             level = min(scale, self._octaves)
@@ -86,13 +85,13 @@ class Bank:
                     filtered = by_level[level].filter(envelopes, self._size >> coarser)
                     children.append(self._averaged(_envelopes(filtered), coarser))
             if children:
-                second_order.append(tf.reshape(tf.stack(children, axis=1), [-1, self._frames]))
+                second_order.append(tf.reshape(tf.stack(children, axis=1), [-1, frames]))
         return tf.transpose(tf.concat(first_order + second_order, axis=0))
 
     def _averaged(self, envelopes: tf.Tensor, level: int) -> tf.Tensor:
         low_pass, size = self._low_pass[level], self._size >> self._octaves
         spectra = tf.roll(low_pass.filter(envelopes, size), low_pass.first, axis=1)
-        return tf.math.real(tf.signal.ifft(spectra))[:, self._first_frame :][:, : self._frames]
+        return tf.math.real(tf.signal.ifft(spectra))
 
 
 def _spectra(signals: tf.Tensor) -> tf.Tensor:
@@ -109,8 +108,17 @@ _bank = functools.lru_cache(maxsize=4)(Bank)
 
 
 def scattering(spec: MapSpec) -> Transform:
+    from kymatio.scattering1d.frontend.base_frontend import ScatteringBase1D
+
+    octaves = spec.hop.bit_length() - 1
+
     def transform(signals: tf.Tensor) -> tf.Tensor:
-        maps = tf.map_fn(_bank(signals.shape[1], spec.hop).scatter, signals, parallel_iterations=1)
-        return log_floored(maps)[..., None]
+        layout = ScatteringBase1D(octaves, signals.shape[1], WAVELETS_PER_OCTAVE)
+        with warnings.catch_warnings(action="ignore"):  # about border effects in short clips
+            layout.build()
+        padded = tf.pad(signals, [[0, 0], [layout.pad_left, layout.pad_right]], "REFLECT")
+        maps = tf.map_fn(_bank(padded.shape[1], octaves).scatter, padded, parallel_iterations=1)
+        kept = maps[:, layout.ind_start[octaves] :][:, : signals.shape[1] // spec.hop]
+        return log_floored(kept)[..., None]
 
     return lambda waveforms: tf.concat([transform(s) for s in mixed(waveforms, spec.channels)], -1)

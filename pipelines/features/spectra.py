@@ -1,5 +1,6 @@
 """Short-time spectra, and the log filter-bank maps made from them."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -11,7 +12,7 @@ from ascnet.pipelines.features.filterbanks import apply_bank, mel_bank, morlet_b
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
 # Each call of the FFT plans it anew, so chunks are long; but they should stay in the cache.
-CHUNK_S, MOST_FFT_VALUES = 5, 2**20
+CHUNK_S, MOST_FFT_VALUES = 3.34, 2**20
 DISTRIBUTION_BINS = 64
 
 
@@ -51,9 +52,7 @@ def from_spectra(spec: MapSpec, finish: Transform) -> Transform:
 
     chunked = Chunked(
         lambda waveform: finished(real_and_imaginary(tf.signal.rfft(tapered_frames(waveform)))),
-        frames=min(
-            max(int(CHUNK_S * spec.rate_hz) // spec.hop, 1), MOST_FFT_VALUES // spec.fft_size
-        ),
+        frames=min(math.ceil(CHUNK_S * spec.rate_hz / spec.hop), MOST_FFT_VALUES // spec.fft_size),
         stride=spec.hop,
         halo=(len(pieces) - 1) * spec.hop,
     )
@@ -94,8 +93,8 @@ def power_distribution(spec: MapSpec) -> Transform:
     def distribution(maps: tf.Tensor) -> tf.Tensor:  # (batch, frames, bands)
         low = tf.reduce_min(maps, axis=[1, 2], keepdims=True)
         span = tf.maximum(tf.reduce_max(maps, axis=[1, 2], keepdims=True) - low, POWER_FLOOR)
-        bins = tf.minimum(tf.floor((maps - low) / span * DISTRIBUTION_BINS), DISTRIBUTION_BINS - 1)
-        return _shares(tf.cast(bins, tf.int32))[..., None]
+        bins = tf.cast((maps - low) / (span / DISTRIBUTION_BINS), tf.int32)
+        return _shares(tf.minimum(bins, DISTRIBUTION_BINS - 1))[..., None]
 
     return lambda waveforms: per_channel(distribution, mel(waveforms))
 
@@ -106,7 +105,8 @@ def _shares(bins: tf.Tensor) -> tf.Tensor:
         matches = tf.equal(bins[:, None], tf.range(DISTRIBUTION_BINS)[:, None, None])
         return tf.reduce_mean(tf.cast(matches, tf.float32), axis=2)
     signals, frames, bands = (size_of(bins, axis) for axis in range(3))
-    cells = (tf.range(signals)[:, None, None] * DISTRIBUTION_BINS + bins) * bands + tf.range(bands)
-    size = signals * DISTRIBUTION_BINS * bands
-    counts = tf.math.unsorted_segment_sum(tf.ones_like(cells, tf.float32), cells, size)
-    return tf.reshape(counts, [-1, DISTRIBUTION_BINS, bands]) / tf.cast(frames, tf.float32)
+    firsts = tf.reshape(tf.range(signals * bands) * DISTRIBUTION_BINS, [-1, 1, bands])
+    size = signals * bands * DISTRIBUTION_BINS
+    counts = tf.raw_ops.Bincount(arr=firsts + bins, size=size, weights=tf.zeros(0))
+    by_band = tf.reshape(counts, [-1, bands, DISTRIBUTION_BINS])
+    return tf.transpose(by_band, [0, 2, 1]) / tf.cast(frames, tf.float32)

@@ -196,3 +196,19 @@ def test_tags_need_not_be_unicode(tmp_path):
         container.mux([*stream.encode(frame), *stream.encode(None)])
     assert b"caf\xe9" in path.read_bytes()
     np.testing.assert_allclose(read(path), sine(), atol=1e-4)
+
+
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24"])
+@pytest.mark.parametrize(
+    ("container", "endian", "channels"),
+    [("WAV", "FILE", 1), ("WAV", "BIG", 2), ("WAVEX", "FILE", 3), ("RF64", "FILE", 2)],
+)
+def test_pcm_is_bit_for_bit_libsndfiles(tmp_path, subtype, container, endian, channels):
+    path = tmp_path / "a.wav"
+    samples = np.random.default_rng(0).uniform(-1.1, 1.1, (70 * RATE + 1, channels)).clip(-1, 1)
+    soundfile.write(path, samples, RATE, subtype, endian, container)
+    for cut_off in (0, 1001):
+        path.write_bytes(path.read_bytes()[: -cut_off or None])
+        expected = soundfile.read(path, dtype="float32", always_2d=True)[0]
+        np.testing.assert_array_equal(read(path), expected)
+        np.testing.assert_array_equal(read(path, 1, 69), expected[RATE : 69 * RATE])

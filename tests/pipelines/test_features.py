@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
-from ascnet import compute_features
+from ascnet import InputError, compute_features
 from ascnet.pipelines.clips import ClipFormat
 from ascnet.pipelines.features.catalogue import FeatureSettings, map_spec
 from ascnet.pipelines.features.filterbanks import wavelet_layout
@@ -117,14 +117,25 @@ def test_scalogram():
     np.testing.assert_allclose(ours[:, 2:], log(morlets @ power).T[:, 2:], atol=2e-3)
 
 
-def test_scattering():
+@pytest.mark.parametrize("length", [3000, 2901, 300])
+def test_scattering(length):
     from kymatio.scattering1d.frontend.numpy_frontend import ScatteringNumPy1D
 
-    mono = sound(3000, 1)[:, 0]
-    expected = ScatteringNumPy1D(J=7, shape=3000, Q=8)(mono)[1:, : 3000 // 128].T
+    mono = sound(length, 1)[:, 0]
+    expected = ScatteringNumPy1D(J=7, shape=length, Q=8)(mono)[1:, : length // 128].T
     np.testing.assert_allclose(
         compute_features(mono, 1000, feature="scattering")[..., 0], log(expected), atol=1e-3
     )
+
+
+def test_an_fft_size_is_judged_at_the_waveforms_rate():
+    np.testing.assert_array_equal(
+        compute_features(sound(8000), 8000, fft_size=512), compute_features(sound(8000), 8000)
+    )
+    with pytest.raises(InputError, match="less than the window of 2048"):
+        compute_features(sound(48_000), 48_000, fft_size=512)
+    with pytest.raises(InputError, match="shorter than one logmel frame"):
+        compute_features(sound(100), 48_000)
 
 
 def test_averaging_is_of_power():
