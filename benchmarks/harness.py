@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import soundfile
 
 ASCNET = [sys.executable, "-m", "ascnet"]
 
@@ -47,7 +48,7 @@ def ascnet(*arguments: object, **environment: object) -> tuple[float, float]:
     process = psutil.Popen(command, env=variables, stdout=subprocess.DEVNULL)
     while True:
         try:
-            status = process.wait(0.1)
+            status = process.wait(0.05)
             break
         except psutil.TimeoutExpired:
             with contextlib.suppress(psutil.Error):
@@ -64,6 +65,16 @@ def noise(seconds: float, rate: int, channels: int, seed: int = 0) -> np.ndarray
         np.random.default_rng(seed).standard_normal((int(seconds * rate), channels), np.float32)
         / 10
     )
+
+
+def write_corpus(folder: Path, files: int) -> Path:
+    """Ten classes of distinct files like TAU's: ten seconds of 24-bit stereo at 48 kHz."""
+    samples = noise(10 + files / 48_000 + 1, 48_000, 2)
+    for index in range(files):
+        path = folder / "corpus" / f"class{index % 10}" / f"{index}.wav"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, samples[index : index + 480_000], 48_000, "PCM_24")
+    return folder / "corpus"
 
 
 def data_folder() -> Path:

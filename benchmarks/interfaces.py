@@ -1,99 +1,98 @@
-"""Each command, Python and both exports, on varied input: python -m benchmarks.interfaces RUN
+"""Each command, Python and both exports, on varied input: python -m benchmarks.interfaces
 
-RUN is a finished run on audio. Commands are timed from process start.
+Commands are timed from process start. The model is `auto`, with ten-second stereo clips.
 """
 
 import os
-import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import soundfile
 
 import ascnet as library
-from benchmarks.harness import ascnet, noise, race
+from benchmarks.harness import ascnet, noise, race, write_corpus
+
+SINGLE_FILES = [
+    ("1 s, 16 kHz mono.wav", 1, 16_000, 1),
+    ("60 s, 96 kHz stereo.wav", 60, 96_000, 2),
+    ("60 s, 44.1 kHz stereo.mp3", 60, 44_100, 2),
+    ("60 s, 16 kHz mono.ogg", 60, 16_000, 1),
+]
+MIXED, MANY, HOUR = "200 Ogg files of 1 to 21 s", "10,000 files of 1 s", "an hour at 16 kHz.flac"
+MODELS = ("run", "saved_model", "model.tflite")
 
 
-def write_inputs(folder: Path) -> dict[str, Path]:
-    for name, seconds, rate, channels in [
-        ("1 s, 16 kHz mono.wav", 1, 16_000, 1),
-        ("60 s, 96 kHz stereo.wav", 60, 96_000, 2),
-        ("60 s, 44.1 kHz stereo.mp3", 60, 44_100, 2),
-        ("20 s, 48 kHz mono.ogg", 20, 48_000, 1),
-    ]:
-        soundfile.write(folder / name, noise(seconds, rate, channels), rate)
-    inputs = {path.name: path for path in sorted(folder.iterdir())}
-    for name, count, length in (
-        ("200 files of 1 to 21 s", 200, 0.1),
-        ("10,000 files of 1 s", 10_000, 0),
+def write_inputs() -> None:
+    for name, seconds, rate, channels in SINGLE_FILES:
+        soundfile.write(name, noise(seconds, rate, channels), rate)
+    for name, count, rate, longer_s, suffix in (
+        (MIXED, 200, 44_100, 0.1, "ogg"),
+        (MANY, 10_000, 16_000, 0, "wav"),
     ):
-        inputs[name] = folder / name
         for index in range(count):
-            path = folder / name / f"class{index % 4}" / f"{index}.wav"
+            path = Path(name, f"class{index % 4}", f"{index}.{suffix}")
             path.parent.mkdir(parents=True, exist_ok=True)
-            soundfile.write(path, noise(1 + index * length, 16_000, 1, index), 16_000)
-    return inputs
+            soundfile.write(path, noise(1 + index * longer_s, rate, 1, index), rate)
+    with soundfile.SoundFile(HOUR, "w", 16_000, 1) as file:
+        for minute in range(60):
+            file.write(noise(60, 16_000, 1, minute))
+    write_corpus(Path(), 200)
 
 
-def timed(title: str, *arguments: object) -> None:
+def timed(*arguments: object) -> None:
     seconds, peak = ascnet(*arguments)
-    print(f"{title}: {seconds:.2f} s, {peak:.0f} MB", flush=True)
+    print(f"{' '.join(map(str, arguments))}: {seconds:.2f} s, {peak:.0f} MB", flush=True)
 
 
-def main(run: Path, folder: Path) -> None:
-    inputs = write_inputs(folder)
-    one, *_, mixed, many = inputs.values()
-    models = {"run": run, "SavedModel": folder / "saved", "LiteRT": folder / "model.tflite"}
-    timed("--help", "--help")
-    for kind in ("SavedModel", "LiteRT"):
-        timed(f"export {kind}", "export", run, "--out", models[kind])
-    for kind, model in models.items():
-        for path in (one, mixed):
-            timed(f"predict {kind}, {path.name}", "predict", model, path)
-    for name, path in list(inputs.items())[1:]:
-        if path != mixed:
-            timed(f"predict LiteRT, {name}", "predict", models["LiteRT"], path)
-    for minutes in (10, 600):
-        with soundfile.SoundFile(folder / "long.wav", "w", 16_000, 1) as file:
-            for minute in range(minutes):
-                file.write(noise(60, 16_000, 1, minute % 7))
-        timed(f"timeline of {minutes} min", "predict", run, folder / "long.wav", "--timeline")
-    timed(f"check, {many.name}", "check", "--data", many)
-    timed(
-        f"features, {mixed.name}", "features", mixed, "--feature", "fbank", "--out", folder / "maps"
-    )
-    timed(
-        f"train --epochs 1, {many.name}",
-        "train",
-        "--data",
-        many,
-        "--epochs",
-        1,
-        "--out",
-        folder / "run",
-    )
-    timed(
-        f"evaluate, {mixed.name}",
-        "evaluate",
-        folder / "run",
-        "--data",
-        mixed,
-        "--out",
-        folder / "evaluation",
-    )
-    timed("fuse, with its report", "fuse", run, "--fusion", "weighted", "--out", folder / "fused")
-    for kind, path in models.items():
-        started, model = time.perf_counter(), library.load(path)
-        loading, waveform = time.perf_counter() - started, noise(60, 96_000, 2)
-        seconds = race({"": lambda m=model, w=waveform: m.predict(w, 96_000)}, 3)[""]
-        print(
-            f"Python, {kind}: load {loading:.2f} s; 60 s at 96 kHz {1000 * seconds:.0f} ms",
-            flush=True,
-        )
+def learning() -> None:
+    timed("train", "--data", "corpus", "--epochs", 1, "--out", "run")
+    timed("train", "--data", "corpus", "--epochs", 1, "--out", "run")
+    timed("fuse", "run", "--fusion", "weighted", "--out", "fused")
+    timed("tune", "--data", "corpus", "--epochs", 1, "--trials", 2, "--out", "job")
+    for data in (MIXED, MANY):
+        timed("check", "--data", data)
+        timed("train", "--data", data, "--epochs", 1)
+    timed("fuse", max(Path("runs").iterdir(), key=os.path.getmtime), "--out", "fused-many")
+    for system in ("scalogram-avediff-acgan-dcnn", "scalogram-avediff-cvae-dcnn"):
+        timed("train", "--data", "corpus", "--system", system, "--epochs", 5)
+
+
+def using() -> None:
+    for export in MODELS[1:]:
+        timed("export", "run", "--out", export)
+    for model in MODELS:
+        for name in (SINGLE_FILES[0][0], MIXED, MANY):
+            timed("predict", model, name)
+        timed("predict", model, HOUR, "--timeline")
+    for name, *_ in SINGLE_FILES[1:]:
+        timed("predict", "model.tflite", name)
+    timed("evaluate", "run", "--data", MIXED, "--out", "evaluation")
+    for name in (SINGLE_FILES[0][0], MIXED, MANY):
+        timed("features", name, "--feature", "fbank", "--out", "maps")
+    for command in ("--help", "systems", "cache"):
+        timed(command)
+
+
+def in_python() -> None:
+    waveforms = {name: (noise(s, rate, c), rate) for name, s, rate, c in SINGLE_FILES[:2]}
+    calls = {"compute_features": partial(library.compute_features, feature="fbank")}
+    calls |= {f"{path}: predict": library.load(path).predict for path in MODELS}
+    for title, call in calls.items():
+        started = time.perf_counter()
+        call(*waveforms[SINGLE_FILES[0][0]])
+        print(f"{title}, first call: {time.perf_counter() - started:.2f} s")
+        seconds = race({name: partial(call, *given) for name, given in waveforms.items()}, 5)
+        for name, value in seconds.items():
+            print(f"{title}, {name.removesuffix('.wav')}: {1000 * value:.1f} ms")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
         os.environ["ASCNET_CACHE"] = f"{scratch}/.cache"
-        main(Path(sys.argv[1]), Path(scratch))
+        write_inputs()
+        learning()
+        using()
+        in_python()

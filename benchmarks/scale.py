@@ -1,6 +1,6 @@
 """A corpus of TAU 2019's size: python -m benchmarks.scale [CLIPS]...
 
-Its ten-second stereo clips are distinct stretches of a few long files, to spare the disk.
+Each clip is a file of its own, of quiet noise in FLAC, so that 14,400 take 5 GB and not 41.
 """
 
 import json
@@ -9,26 +9,32 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import psutil
 import soundfile
 
-from benchmarks.harness import ASCNET, noise, sets
+from ascnet.pipelines.cores import usable_cores
+from benchmarks.harness import ASCNET, sets
 
-CLIPS_PER_FILE, STEP_S = 40, 0.001
 # fbank makes the largest cache. Short crops keep the epoch about reading it, not about the network.
 SYSTEM = ["--system", "fbank-leftright-mixup-compact", "--epochs", "1"]
 SETTINGS = {"training.crops_per_clip": 1, "training.crop_s": 1, "network.filters": 16}
 
 
+def write_clip(folder: Path, index: int) -> str:
+    samples = np.random.default_rng(index).integers(-2, 3, (480_000, 2), np.int16)
+    soundfile.write(folder / f"{index}.flac", samples, 48_000, compression_level=0)
+    return f"{index}.flac,class{index % 10},place{index % 510}"
+
+
 def write_corpus(folder: Path, clips: int) -> Path:
-    rows = ["filename,label,start,end"]
-    for file in range(clips // CLIPS_PER_FILE):
-        soundfile.write(folder / f"{file}.wav", noise(10.1, 48_000, 2, file), 48_000, "PCM_24")
-        starts = (clip * STEP_S for clip in range(CLIPS_PER_FILE))
-        rows += [f"{file}.wav,class{file % 10},{start},{start + 10}" for start in starts]
-    (folder / "clips.csv").write_text("\n".join(rows))
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        rows = pool.map(partial(write_clip, folder), range(clips))
+        (folder / "clips.csv").write_text("\n".join(["filename,label,group", *rows]))
     return folder / "clips.csv"
 
 

@@ -22,7 +22,7 @@ from ascnet.pipelines.progress import console
 from ascnet.pipelines.storage import remove
 from ascnet.quiet import start_tensorflow
 from benchmarks import peers
-from benchmarks.harness import noise, open_workshop, print_ratios, race
+from benchmarks.harness import noise, open_workshop, print_ratios, race, write_corpus
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 SPAWN = multiprocessing.get_context("spawn")
@@ -50,15 +50,6 @@ def features(folder: Path) -> None:
         print_ratios(name, race(contestants, rounds, repeats))
 
 
-def _corpus(folder: Path, files: int) -> Path:
-    samples = noise(10 + files / 48_000 + 1, 48_000, 2)
-    for index in range(files):
-        path = folder / "corpus" / f"class{index % 10}" / f"{index}.wav"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        soundfile.write(path, samples[index : index + 480_000], 48_000, "PCM_24")
-    return folder / "corpus"
-
-
 _peer_fbank = cache(peers.fbank)
 
 
@@ -67,7 +58,7 @@ def _cache_with_librosa(path: Path) -> None:
 
 
 def extraction(folder: Path, files: int = 1000) -> None:
-    corpus = _corpus(folder, files)
+    corpus = write_corpus(folder, files)
     paths = sorted(corpus.rglob("*.wav"))
 
     def ours() -> None:
@@ -101,7 +92,7 @@ def _torch_step(pipe: object, bfloat16: bool) -> None:
 
 
 def training(folder: Path) -> None:
-    corpus = _corpus(folder, 40)
+    corpus = write_corpus(folder, 40)
     for system, rounds, repeats in [
         ("scalogram-avediff-none-dcnn", 9, 8),
         ("fbank-leftright-none-fcnn", 2, 1),
@@ -133,7 +124,7 @@ def labelling(folder: Path) -> None:
     from ascnet.pipelines.corpora.opening import open_inputs
 
     run = ascnet.fit(
-        _corpus(folder, 40), system="scalogram-avediff-none-dcnn", epochs=1, out=folder / "run"
+        write_corpus(folder, 40), system="scalogram-avediff-none-dcnn", epochs=1, out=folder / "run"
     )
     hour = folder / "hour.wav"
     with soundfile.SoundFile(hour, "w", 48_000, 2, "PCM_24") as file:
