@@ -1,7 +1,7 @@
 from pathlib import Path
 from runpy import run_path
 
-from setuptools import setup
+from setuptools import find_packages, setup
 
 # `pipelines` and `tuning` are common names in users' projects, so ours install inside `ascnet`.
 setup(
@@ -12,16 +12,8 @@ setup(
     version=run_path(str(Path(__file__).parent / "ascnet" / "version.py"))["VERSION"],
     python_requires=">=3.11",
     packages=[
-        "ascnet",
-        "ascnet.commands",
-        "ascnet.gans",
-        "ascnet.networks",
-        "ascnet.report",
-        "ascnet.training",
-        "ascnet.pipelines",
-        "ascnet.pipelines.corpora",
-        "ascnet.pipelines.features",
-        "ascnet.tuning",
+        *find_packages(include=["ascnet*"], exclude=["ascnet.pipelines*", "ascnet.tuning*"]),
+        *(f"ascnet.{name}" for name in find_packages(include=["pipelines*", "tuning*"])),
     ],
     package_dir={"ascnet.pipelines": "pipelines", "ascnet.tuning": "tuning"},
     package_data={

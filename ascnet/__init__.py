@@ -8,12 +8,12 @@ os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 if TYPE_CHECKING:
-    from ascnet.feature_maps import compute_features
-    from ascnet.fitting import fit
-    from ascnet.inference import Model, load
-    from ascnet.parts import register_classifier, register_feature
+    from ascnet.models.inference import Model, load
     from ascnet.pipelines.errors import InputError
-    from ascnet.runs import Run
+    from ascnet.recipes.parts import register_classifier, register_feature
+    from ascnet.runs.run import Run
+    from ascnet.tasks.feature_maps import compute_features
+    from ascnet.tasks.fitting import fit
 
 __all__ = [
     "InputError",
@@ -29,13 +29,13 @@ __all__ = [
 # Imported on first use, so that `ascnet --help` is instant.
 _HOMES = {
     "InputError": "pipelines.errors",
-    "Model": "inference",
-    "Run": "runs",
-    "compute_features": "feature_maps",
-    "fit": "fitting",
-    "load": "inference",
-    "register_classifier": "parts",
-    "register_feature": "parts",
+    "Model": "models.inference",
+    "Run": "runs.run",
+    "compute_features": "tasks.feature_maps",
+    "fit": "tasks.fitting",
+    "load": "models.inference",
+    "register_classifier": "recipes.parts",
+    "register_feature": "recipes.parts",
 }
 
 

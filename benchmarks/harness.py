@@ -84,10 +84,10 @@ def data_folder() -> Path:
 
 def open_workshop(data: Path, system: str, settings: dict[str, object]) -> tuple:
     """The workshop, plan, split and labels that `train` would use for one system."""
-    from ascnet.experiment import Experiment
-    from ascnet.layering import nested
     from ascnet.pipelines.extraction import extract
-    from ascnet.resolving import Request
+    from ascnet.recipes.experiment import Experiment
+    from ascnet.recipes.layering import nested
+    from ascnet.recipes.resolving import Request
     from ascnet.training.cluster import current_cluster
     from ascnet.training.workshop import Workshop
 

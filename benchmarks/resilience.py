@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ascnet.runs import Run
+from ascnet.runs.run import Run
 from benchmarks.harness import ASCNET, ascnet, data_folder, sets
 
 SMALL = {"training.schedule": "cosine", "network.dense_units": 128}

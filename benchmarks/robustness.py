@@ -46,9 +46,9 @@ CHANGES = {
 
 def main(run: ascnet.Run, data: str, scratch: Path) -> None:
     start_tensorflow()
-    from ascnet.assembly import assemble
-    from ascnet.inference import from_keras
-    from ascnet.results import Results
+    from ascnet.models.inference import from_keras
+    from ascnet.runs.assembly import assemble
+    from ascnet.runs.results import Results
 
     paths = {recording.name: recording.path for recording in open_labelled(data).recordings}
     changes = {

@@ -119,8 +119,8 @@ def training(folder: Path) -> None:
 
 
 def labelling(folder: Path) -> None:
-    from ascnet.assembly import load_keras
-    from ascnet.labelling import Labelling
+    from ascnet.models.keras_files import load_keras
+    from ascnet.models.labelling import Labelling
     from ascnet.pipelines.corpora.opening import open_inputs
 
     run = ascnet.fit(

@@ -1,9 +1,10 @@
-"""Writing files so that an interruption leaves the old contents or the new, never a mixture."""
+"""Our own files: written so that an interruption leaves the old or the new, and checked."""
 
 import json
 import os
 import shutil
 import uuid
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import Any
 
 import platformdirs
 import xxhash
+
+from ascnet.pipelines.errors import InputError
 
 PARTIAL_PREFIX = ".partial-"
 
@@ -51,6 +54,24 @@ def write_text(target: Path, text: str) -> None:
 
 def write_json(target: Path, value: Any) -> None:
     write_text(target, json.dumps(value, indent=1, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+
+
+def is_intact(path: Path) -> bool:
+    """Whether a .json file parses, or a zip (.npz, .keras) matches its checksums."""
+    try:
+        if path.suffix == ".json":
+            return read_json(path) is not None
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (OSError, ValueError, zipfile.BadZipFile, NotImplementedError):
+        return False
 
 
 def digest_of(value: Any) -> str:

@@ -23,9 +23,9 @@ def features(
     plugin: Plugins = None,
 ) -> None:
     """Write feature maps of shape (frames, bands, channels)."""
-    from ascnet.feature_maps import Extractor, write_features
-    from ascnet.layering import parse_assignments, validated
     from ascnet.pipelines.features.catalogue import FeatureSettings
+    from ascnet.recipes.layering import parse_assignments, validated
+    from ascnet.tasks.feature_maps import Extractor, write_features
 
     given = {
         k.removeprefix("features."): v for k, v in parse_assignments(assignments or ()).items()
@@ -37,10 +37,10 @@ def features(
 
 def check(data: Data, assignments: Assignments = None) -> None:
     """List what is wrong with a corpus, before hours are spent on it."""
-    from ascnet.checking import check_corpus
     from ascnet.commands.summaries import print_findings
-    from ascnet.layering import nested, parse_assignments
-    from ascnet.resolving import Request
+    from ascnet.recipes.layering import nested, parse_assignments
+    from ascnet.recipes.resolving import Request
+    from ascnet.tasks.checking import check_corpus
 
     findings = check_corpus(
         data, Request(layers=[nested(parse_assignments(assignments or ()))]).run_settings()
@@ -64,9 +64,9 @@ def cache(
 
 def systems(plugin: Plugins = None) -> None:
     """List the presets, and the parts that systems are made of."""
-    from ascnet.parts import AUGMENTATIONS, CLASSIFIERS
     from ascnet.pipelines.features.catalogue import CHANNELS, FEATURES
-    from ascnet.presets import PRESETS
+    from ascnet.recipes.parts import AUGMENTATIONS, CLASSIFIERS
+    from ascnet.recipes.presets import PRESETS
 
     print("--system takes a preset, or FEATURE-CHANNELS-AUGMENTATION-CLASSIFIER.")
     for title, summaries in {

@@ -58,8 +58,8 @@ def train(
     """Train, score and save a model. The same command resumes an unfinished run."""
     with _resumable():
         from ascnet.commands.summaries import print_run
-        from ascnet.fitting import fit
-        from ascnet.layering import parse_assignments
+        from ascnet.recipes.layering import parse_assignments
+        from ascnet.tasks.fitting import fit
 
         run = fit(
             data,
@@ -94,9 +94,9 @@ def fuse(
     plugin: Plugins = None,
 ) -> None:
     """Combine the members of finished runs into one model, without training."""
-    from ascnet import fusing
     from ascnet.commands.summaries import print_run
-    from ascnet.layering import parse_assignments
+    from ascnet.recipes.layering import parse_assignments
+    from ascnet.tasks import fusing
 
     given = parse_assignments(assignments or ())
     settings = {key.removeprefix("fusion."): value for key, value in given.items()}
@@ -119,9 +119,9 @@ def tune(
 ) -> None:
     """Search for better settings on validation clips, and write DIR/best.toml."""
     with _resumable():
-        from ascnet import jobs
         from ascnet.commands.summaries import print_ranking
-        from ascnet.layering import nested, parse_assignments, read_toml
+        from ascnet.recipes.layering import nested, parse_assignments, read_toml
+        from ascnet.tasks import jobs
 
         flags = {"tune.trials": trials, "tune.search": search}
         given = parse_assignments(assignments or ()) | {k: v for k, v in flags.items() if v}

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ascnet.pipelines.errors import first_few
-from ascnet.runs import MODEL, REPORT, Run
+from ascnet.runs.run import MODEL, REPORT, Run
 
 if TYPE_CHECKING:
-    from ascnet.checking import Findings
+    from ascnet.tasks.checking import Findings
     from ascnet.tuning.search import Trial
 
 MOST_ROWS, MOST_FINDINGS = 20, 100
@@ -72,7 +72,7 @@ def print_ranking(ranking: Sequence["Trial"], data: str, out: Path) -> None:
 def print_findings(findings: "Findings") -> None:
     print(findings.overview)
     for title, items in findings.problems.items():
-        print(f"\n{title} ({len(items)})\n  {first_few(items, chr(10) + '  ', MOST_FINDINGS)}")
+        print(f"\n{title} ({len(items)})", first_few(items, "\n  ", MOST_FINDINGS), sep="\n  ")
     if not findings.problems:
         print("\nNo problems found.")
 

@@ -34,7 +34,7 @@ def predict(
     plugin: Plugins = None,
 ) -> None:
     """Label recordings."""
-    from ascnet import predicting
+    from ascnet.tasks import predicting
 
     form = form or ("json" if out and out.suffix.lower() == ".json" else "csv")
     timeline = timeline or form == "audacity" or bool(plot)
@@ -52,8 +52,8 @@ def evaluate(
     plugin: Plugins = None,
 ) -> None:
     """Score a model on labelled recordings that it did not train on."""
-    from ascnet import evaluating
     from ascnet.commands.summaries import print_evaluation
+    from ascnet.tasks import evaluating
 
     metrics = evaluating.evaluate(model, data, fold, out)
     print_evaluation(metrics, out)
@@ -76,7 +76,7 @@ def export(
     from ascnet.quiet import start_tensorflow
 
     start_tensorflow()
-    from ascnet import exporting
+    from ascnet.tasks import exporting
 
     form = form or ("litert" if out.suffix == ".tflite" else "savedmodel")
     exported = exporting.export(model, out, form, quantise)

@@ -10,7 +10,7 @@ from ascnet.gans import networks
 from ascnet.gans.whitening import Whiten
 from ascnet.pipelines.augmentation import Batch
 from ascnet.pipelines.batches import Examples
-from ascnet.settings import GanSettings
+from ascnet.recipes.settings import GanSettings
 from ascnet.training.classifier import cross_entropy
 from ascnet.training.optimiser import FusedAdam, descend
 

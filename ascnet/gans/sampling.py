@@ -11,7 +11,7 @@ from ascnet.gans.networks import GanShape
 from ascnet.pipelines import cache
 from ascnet.pipelines.batches import Batches, Examples
 from ascnet.pipelines.features.catalogue import MapSpec
-from ascnet.settings import GanSettings, TrainingSettings
+from ascnet.recipes.settings import GanSettings, TrainingSettings
 from ascnet.training.cluster import Cluster
 from ascnet.training.loop import Loop
 from ascnet.training.schedules import Schedule

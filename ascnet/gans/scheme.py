@@ -7,17 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ascnet.folders import is_intact, read_json
 from ascnet.gans.networks import GanShape
 from ascnet.gans.sampling import generate
-from ascnet.metrics import accuracy
 from ascnet.pipelines import cache
 from ascnet.pipelines.errors import InputError
 from ascnet.pipelines.progress import say
 from ascnet.pipelines.splits import deal, tie
-from ascnet.pipelines.storage import digest_of, replacing, write_json
-from ascnet.plans import MemberPlan
-from ascnet.settings import Member, TrainingSettings
+from ascnet.pipelines.storage import digest_of, is_intact, read_json, replacing, write_json
+from ascnet.recipes.plans import MemberPlan
+from ascnet.recipes.settings import Member, TrainingSettings
+from ascnet.scoring.metrics import accuracy
 from ascnet.training.schedules import Schedule
 from ascnet.training.workshop import Samples, Workshop
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from ascnet.networks.layers import MeanProbabilities, Standardise, Windows
 from ascnet.pipelines.errors import InputError
-from ascnet.plans import MemberPlan
+from ascnet.recipes.plans import MemberPlan
 
 STANDARDISE = "standardise"
 

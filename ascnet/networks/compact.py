@@ -4,7 +4,7 @@ from keras import KerasTensor, layers
 
 from ascnet.networks.blocks import by_frame, convolve, logits, mean_and_max, norm_relu, pool
 from ascnet.networks.fast import BatchNorm, Dropout
-from ascnet.settings import NetworkSettings
+from ascnet.recipes.settings import NetworkSettings
 
 
 def compact(maps: KerasTensor, classes: int, settings: NetworkSettings) -> KerasTensor:

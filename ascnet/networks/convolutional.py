@@ -4,7 +4,7 @@ from keras import KerasTensor, layers
 
 from ascnet.networks.blocks import convolve, logits, norm_relu, pool
 from ascnet.networks.fast import Dropout
-from ascnet.settings import NetworkSettings
+from ascnet.recipes.settings import NetworkSettings
 
 # IOA Table 1: kernel, stride, padded, filters per input channel, dropout, 2x2 pooling.
 FCNN_TABLE = [

@@ -11,7 +11,7 @@ from keras import KerasTensor, layers
 from ascnet.networks.blocks import by_frame, logits, mean_and_max
 from ascnet.networks.fast import BatchNorm, Dropout
 from ascnet.pipelines.errors import InputError
-from ascnet.settings import NetworkSettings
+from ascnet.recipes.settings import NetworkSettings
 
 WEIGHTS_FILE = "model.safetensors"
 

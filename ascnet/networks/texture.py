@@ -8,7 +8,7 @@ from ascnet.networks.fast import BatchNorm, Dropout
 from ascnet.networks.layers import registered
 from ascnet.pipelines.features.chunks import compiled
 from ascnet.pipelines.features.layers import Float32Layer
-from ascnet.settings import NetworkSettings
+from ascnet.recipes.settings import NetworkSettings
 
 BAND_DISTANCES = (1, 2, 4, 8, 16)
 TIME_SCALES = 5  # each twice the last

@@ -7,12 +7,12 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from ascnet.folders import is_intact, read_json
-from ascnet.layering import to_toml
-from ascnet.metrics import reliability
-from ascnet.outcomes import Outcome
+from ascnet.pipelines.storage import is_intact, read_json
+from ascnet.recipes.layering import to_toml
 from ascnet.report import plots
-from ascnet.runs import Run
+from ascnet.runs.run import Run
+from ascnet.scoring.metrics import reliability
+from ascnet.scoring.outcomes import Outcome
 
 MOST_MISTAKES, MOST_MATRIX_CLASSES, MOST_CONFUSIONS = 12, 50, 25
 

@@ -7,7 +7,7 @@ from ascnet.networks.dcnn import CONVOLUTIONS
 from ascnet.networks.fast import BatchNorm
 from ascnet.networks.layers import GradientReversal
 from ascnet.pipelines.augmentation import Batch
-from ascnet.settings import Member
+from ascnet.recipes.settings import Member
 from ascnet.training.optimiser import FusedAdam, descend
 
 ADVERSARY_UNITS = 256

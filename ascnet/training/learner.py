@@ -7,14 +7,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from ascnet.metrics import class_weights, log_loss
 from ascnet.networks.building import STANDARDISE, build_network, clip_probabilities
 from ascnet.pipelines.augmentation import Augmenter
 from ascnet.pipelines.augmentation_settings import BATCH_AUGMENTATIONS
 from ascnet.pipelines.batches import Batches, Examples
 from ascnet.pipelines.features.layers import Deltas
 from ascnet.pipelines.maps import MapStore
-from ascnet.plans import MemberPlan
+from ascnet.recipes.plans import MemberPlan
+from ascnet.scoring.metrics import class_weights, log_loss
 from ascnet.training.classifier import ClassifierTrainee
 from ascnet.training.cluster import Cluster
 from ascnet.training.loop import DivergedError, Loop, assign
@@ -116,10 +116,7 @@ class Learner:
         parts = [self._score(store.whole(some)).numpy() for some in _in_passes(store, clips)]
         scores = np.concatenate([np.empty((0, self._classes), np.float32), *parts])
         if not np.isfinite(scores).all():
-            raise DivergedError(
-                f"{self.plan.system} diverged: its scores are not numbers, so no model was "
-                "saved. Lower its learning_rate."
-            )
+            raise DivergedError(str(self.plan.system), "its scores are not numbers")
         return scores
 
     def _new_trainee(self) -> ClassifierTrainee:

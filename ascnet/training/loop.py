@@ -22,7 +22,10 @@ EXPLODED_LOSS = 500
 
 
 class DivergedError(InputError):
-    """Training ran off to useless numbers."""
+    def __init__(self, title: str, sign: str) -> None:
+        super().__init__(
+            f"{title} diverged ({sign}), so no model was saved. Lower its learning_rate."
+        )
 
 
 class Loop:
@@ -116,7 +119,4 @@ def assign(variables: Sequence[keras.Variable], values: Sequence[np.ndarray]) ->
 
 def _check_converging(record: dict[str, float], title: str, epoch: int) -> None:
     if not all(map(math.isfinite, record.values())) or record["loss"] > EXPLODED_LOSS:
-        raise DivergedError(
-            f"{title} diverged in epoch {epoch} (loss {record['loss']:.3g}), so no model was "
-            "saved. Lower its learning_rate."
-        )
+        raise DivergedError(title, f"loss {record['loss']:.3g} in epoch {epoch}")

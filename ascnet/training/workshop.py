@@ -14,7 +14,7 @@ from ascnet.pipelines.corpora.corpus import Corpus
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.maps import MapStore
 from ascnet.pipelines.splits import tie
-from ascnet.plans import MemberPlan
+from ascnet.recipes.plans import MemberPlan
 from ascnet.training.cluster import Cluster
 from ascnet.training.learner import Learner
 

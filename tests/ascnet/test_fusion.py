@@ -3,9 +3,9 @@ import pytest
 from scipy import special
 
 import ascnet
-from ascnet.fusion import Fusion, HeldOut, fit_focal, fit_fusion, fit_vote
-from ascnet.metrics import accuracy, log_loss
-from ascnet.settings import FusionSettings
+from ascnet.recipes.settings import FusionSettings
+from ascnet.scoring.fusion import Fusion, HeldOut, fit_focal, fit_fusion, fit_vote
+from ascnet.scoring.metrics import accuracy, log_loss
 
 
 def calibrated_logits(rows=6000):

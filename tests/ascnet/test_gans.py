@@ -9,7 +9,7 @@ import ascnet
 from ascnet.gans import scheme
 from ascnet.gans.models import GANS
 from ascnet.gans.networks import GanShape
-from ascnet.settings import GanSettings
+from ascnet.recipes.settings import GanSettings
 from ascnet.training.learner import Learner
 
 SETTINGS = GanSettings(

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as reference
 
-from ascnet import metrics
-from ascnet.outcomes import Outcome
+from ascnet.models.timeline import DOUBT, likeliest_path, segments
 from ascnet.pipelines.corpora.corpus import Recording
-from ascnet.scores import Scores
-from ascnet.timeline import DOUBT, likeliest_path, segments
+from ascnet.scoring import metrics
+from ascnet.scoring.outcomes import Outcome
+from ascnet.scoring.scores import Scores
 
 
 @given(st.integers(0, 999))

@@ -10,9 +10,9 @@ from ascnet.networks.building import build_network, multiply_adds
 from ascnet.networks.fast import BatchNorm, Dropout
 from ascnet.networks.layers import DctFilter, GradientReversal, MeanProbabilities, Windows
 from ascnet.networks.texture import BandStatistics
-from ascnet.parts import CLASSIFIERS
-from ascnet.plans import MemberPlan
-from ascnet.settings import Member
+from ascnet.recipes.parts import CLASSIFIERS
+from ascnet.recipes.plans import MemberPlan
+from ascnet.recipes.settings import Member
 from ascnet.training.classifier import ClassifierTrainee
 from ascnet.training.optimiser import FusedAdam
 

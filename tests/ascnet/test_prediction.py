@@ -13,7 +13,7 @@ import soundfile
 import soxr
 
 import ascnet
-from ascnet.formats import write_rows
+from ascnet.models.formats import write_rows
 
 
 def rows_of(text, **options):

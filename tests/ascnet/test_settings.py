@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from ascnet.layering import nested, parse_assignments, read_toml, to_toml, validated
 from ascnet.pipelines.errors import InputError
-from ascnet.plans import clip_format, plan_member
-from ascnet.presets import PRESETS, published_fusion
-from ascnet.profile import Profile
-from ascnet.resolving import Request
-from ascnet.settings import Member, Settings, TrainingSettings
+from ascnet.recipes.layering import nested, parse_assignments, read_toml, to_toml, validated
+from ascnet.recipes.plans import clip_format, plan_member
+from ascnet.recipes.presets import PRESETS, published_fusion
+from ascnet.recipes.profile import Profile
+from ascnet.recipes.resolving import Request
+from ascnet.recipes.settings import Member, Settings, TrainingSettings
 from ascnet.training.schedules import Schedule
 from ascnet.tuning.spaces import SearchSettings
 

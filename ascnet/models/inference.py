@@ -1,0 +1,148 @@
+"""`ascnet.load`: one interface to a run, a `.keras` model, a SavedModel and a LiteRT file."""
+
+import importlib.util
+import itertools
+import json
+import os
+import threading
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from ascnet.models.card import CARD_FILE, Card
+from ascnet.pipelines.cores import usable_cores
+from ascnet.pipelines.decoding import from_array
+from ascnet.pipelines.errors import InputError, UnreadableError
+from ascnet.pipelines.listening import Listener
+from ascnet.quiet import native_output_hidden, start_tensorflow
+
+VALUES_PER_BATCH, MOST_CLIPS_PER_BATCH = 2**22, 32
+SAVED_MODEL_CARD = Path("assets.extra") / CARD_FILE
+
+
+@dataclass(frozen=True)
+class Model:
+    """Waveform in, probabilities out."""
+
+    card: Card
+    score_clips: Callable[[np.ndarray], np.ndarray]  # (batch, *card.clip.shape) -> (batch, labels)
+    keras_model: Any = None  # unless it was loaded from an export
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.card.labels)
+
+    @property
+    def batch_size(self) -> int:
+        return int(
+            np.clip(VALUES_PER_BATCH // np.prod(self.card.clip.shape), 1, MOST_CLIPS_PER_BATCH)
+        )
+
+    def predict(self, waveform: np.ndarray, sample_rate: float | None = None) -> np.ndarray:
+        """Probabilities in label order: the mean over the recording's clips.
+
+        `waveform` is (samples,) or (samples, channels), of any length and rate. A model of
+        precomputed features takes a map in its place, and no rate.
+        """
+        clip = self.card.clip
+        if not clip.bands and sample_rate is None:
+            raise InputError("predict needs the waveform's sample_rate.")
+        source = from_array(waveform, sample_rate or clip.rate_hz, is_map=bool(clip.bands))
+        listener = Listener(source)
+        batches = _batched(listener.clips(clip), self.batch_size)
+        scores = np.concatenate([self.score_clips(batch) for batch in batches])
+        if not np.isfinite(scores).all():
+            raise UnreadableError("The waveform's values are too large to analyse.")
+        for doubt in self.card.doubts(listener.content()):
+            warnings.warn(f"Do not trust this prediction: {doubt}.", stacklevel=2)
+        return scores.mean(axis=0)
+
+
+def load(path: str | os.PathLike) -> Model:
+    """Open a run folder, its `model.keras`, or an export. Only LiteRT opens without TensorFlow."""
+    path = Path(path).expanduser()
+    if (path / "saved_model.pb").is_file():
+        return _load_saved_model(path)
+    if path.is_dir():
+        if not (path / "model.keras").is_file():
+            unfinished = " Run the same `train` again to finish it." * (path / "run.json").exists()
+            raise InputError(f"{path} holds no model.{unfinished}")
+        path /= "model.keras"
+    if not path.is_file():
+        raise InputError(f"The model {path} does not exist.")
+    return _load_keras(path) if path.suffix == ".keras" else _load_litert(path)
+
+
+def _batched(clips: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:
+    while batch := list(itertools.islice(clips, size)):
+        yield np.stack(batch)
+
+
+def _load_keras(path: Path) -> Model:
+    start_tensorflow()
+    from ascnet.models.keras_files import Fuse, load_keras
+
+    model = load_keras(path)
+    if not isinstance(model.layers[-1], Fuse):
+        raise InputError(f"{path} is not a whole ascnet model. Give the run's model.keras.")
+    return from_keras(model)
+
+
+def from_keras(model: Any) -> Model:
+    import tensorflow as tf
+
+    card = model.layers[-1].card
+    signature = [tf.TensorSpec((None, *card.clip.shape))]
+    score = tf.function(model, input_signature=signature, autograph=False)
+    return Model(card, lambda clips: score(clips).numpy(), model)
+
+
+def _load_saved_model(path: Path) -> Model:
+    start_tensorflow()
+    import tensorflow as tf
+
+    try:
+        card = json.loads((path / SAVED_MODEL_CARD).read_bytes())
+        module = tf.saved_model.load(str(path))
+    except Exception as error:  # TensorFlow and protobuf raise many unrelated kinds
+        raise InputError(f"{path} is damaged, or was not exported by ascnet: {error}") from error
+    return Model(Card.from_dict(card), lambda clips: module.serve(clips)["probabilities"].numpy())
+
+
+def _load_litert(path: Path) -> Model:
+    try:
+        with zipfile.ZipFile(path) as appended:
+            card, checksum = json.loads(appended.read(CARD_FILE)), appended.comment
+            start = appended.infolist()[0].header_offset
+    except (zipfile.BadZipFile, KeyError, ValueError) as error:
+        raise InputError(f"{path} is damaged, or is not an ascnet model.") from error
+    program = path.read_bytes()[:start]
+    if checksum_of(program) != checksum:
+        raise InputError(f"{path} is damaged.")
+    if not importlib.util.find_spec("ai_edge_litert"):
+        raise InputError("Running a LiteRT model needs the ai-edge-litert package.")
+    with native_output_hidden():
+        from ai_edge_litert.interpreter import Interpreter
+
+        interpreter = Interpreter(model_content=program, num_threads=usable_cores())
+        interpreter.allocate_tensors()
+    (given,), (taken,) = interpreter.get_input_details(), interpreter.get_output_details()
+    one_at_a_time = threading.Lock()
+
+    def score_one(clip: np.ndarray) -> np.ndarray:
+        with one_at_a_time:
+            interpreter.set_tensor(given["index"], clip[None])
+            interpreter.invoke()
+            return interpreter.get_tensor(taken["index"])[0]
+
+    return Model(Card.from_dict(card), lambda clips: np.stack([score_one(clip) for clip in clips]))
+
+
+def checksum_of(program: bytes) -> bytes:
+    return xxhash.xxh3_64_hexdigest(program).encode()

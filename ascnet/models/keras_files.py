@@ -1,0 +1,45 @@
+"""Opening a stored network or model, and the last layer that marks a whole model."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+import ascnet.networks.fast  # registers layers that stored networks name
+import ascnet.networks.texture  # noqa: F401
+from ascnet.models.card import Card
+from ascnet.networks.layers import registered
+from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.features.layers import Float32Layer
+from ascnet.pipelines.storage import is_intact
+from ascnet.scoring.fusion import Fusion
+
+
+@registered
+class Fuse(Float32Layer):
+    """The last layer: it fuses the members, and carries the model's card."""
+
+    def __init__(self, fusion: dict[str, Any], card: dict[str, Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.fusion, self.card = Fusion(**fusion), Card.from_dict(card)
+
+    def call(self, members: list[tf.Tensor]) -> tf.Tensor:
+        return self.fusion.apply(tf.stack(members), self.card.labels)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"fusion": asdict(self.fusion), "card": self.card.to_dict()}
+
+
+def load_keras(path: Path) -> keras.Model:
+    """Safe mode builds only Keras's and registered layers, so a file cannot bring code to run."""
+    if not is_intact(path):
+        raise InputError(f"{path} is damaged. Run the same `train` again to rebuild it.")
+    try:
+        return keras.saving.load_model(path, compile=False, safe_mode=True)
+    except (ValueError, TypeError, KeyError, OSError) as error:
+        cause: BaseException = error
+        while cause.__context__ and not isinstance(cause, InputError):
+            cause = cause.__context__
+        raise InputError(f"{path} cannot be loaded: {str(cause)[:400]}") from error

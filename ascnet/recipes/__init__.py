@@ -1,0 +1,1 @@
+"""What to train: settings, systems and presets, resolved for one corpus without TensorFlow."""

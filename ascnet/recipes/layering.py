@@ -1,0 +1,117 @@
+"""Settings as users give them: TOML files and KEY=VALUE pairs, merged and validated."""
+
+import functools
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import tomli_w
+from pydantic import BaseModel, ValidationError
+
+from ascnet.pipelines.corpora.tables import read_text
+from ascnet.pipelines.errors import InputError, first_few, suggestion
+from ascnet.recipes.settings import Member, Settings
+
+Layer = dict[str, Any]
+Validated = TypeVar("Validated", bound=BaseModel)
+
+
+def merged(*layers: Mapping[str, Any]) -> Layer:
+    """Later layers win, table by table."""
+    result: Layer = {}
+    for layer in layers:
+        for key, value in layer.items():
+            if isinstance(value, Mapping):
+                below = result.get(key)
+                value = merged(below if isinstance(below, dict) else {}, value)
+            result[key] = value
+    return result
+
+
+def nested(dotted: Mapping[str, Any]) -> Layer:
+    """{"training.epochs": 3} -> {"training": {"epochs": 3}}."""
+    return merged(
+        *(
+            functools.reduce(lambda inner, part: {part: inner}, reversed(key.split(".")), value)
+            for key, value in dotted.items()
+        )
+    )
+
+
+def flattened(layer: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in layer.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """What changed, in words; empty if nothing did."""
+    before, after = dict(flattened(old)), dict(flattened(new))
+    changes = [
+        f"{key} was {before.get(key, 'not set')}, is now {after.get(key, 'not set')}"
+        for key in before | after
+        if before.get(key) != after.get(key)
+    ]
+    return first_few(changes, "; ", limit=5)
+
+
+def read_toml(path: str | Path) -> Layer:
+    try:
+        return tomllib.loads(read_text(Path(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+
+
+def to_toml(settings: Settings) -> str:
+    return tomli_w.dumps(settings.model_dump(mode="json", exclude_none=True))
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """Values are read as TOML, or else as plain text."""
+    values = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, such as training.epochs=9, not {key!r}.")
+        is_pattern = key.endswith("_pattern")
+        try:
+            values[key] = text if is_pattern else tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            values[key] = text
+    return values
+
+
+def validated(kind: type[Validated], layer: Any, prefix: str = "") -> Validated:
+    try:
+        return kind.model_validate(layer)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        path = [str(part) for part in problem["loc"]]
+        key = prefix + ".".join(path)
+        if problem["type"] == "extra_forbidden":
+            inner = next(flattened({key: problem["input"]}), (key, None))[0]
+            raise InputError(
+                f"Unknown setting {inner!r}. {_nearest(inner, kind, prefix)}"
+            ) from None
+        raise InputError(f"Setting {key} = {problem['input']!r}: {problem['msg']}.") from None
+
+
+def _nearest(key: str, kind: type[BaseModel], prefix: str) -> str:
+    known = [prefix + name for name in _keys(kind)]
+    if kind is Settings:
+        known += _keys(Member)
+    same_name = [name for name in known if name.split(".")[-1] == key.split(".")[-1].lower()]
+    return f"Did you mean {same_name[-1]!r}?" if same_name else suggestion(key.lower(), known)
+
+
+def _keys(kind: type[BaseModel]) -> list[str]:
+    keys = []
+    for name, field in kind.model_fields.items():
+        section = type(field.default)
+        keys += (
+            [f"{name}.{k}" for k in _keys(section)] if issubclass(section, BaseModel) else [name]
+        )
+    return keys

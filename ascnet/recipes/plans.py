@@ -1,0 +1,123 @@
+"""What the settings come to for one corpus, and the combinations that make no sense."""
+
+import importlib.util
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from ascnet.pipelines.clips import ClipFormat
+from ascnet.pipelines.corpora.corpus import Corpus
+from ascnet.pipelines.corpora.tables import column_name
+from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.features.catalogue import FEATURES, MapSpec, map_spec
+from ascnet.pipelines.splits import Split
+from ascnet.recipes.parts import CLASSIFIERS, Classifier, System
+from ascnet.recipes.profile import Profile
+from ascnet.recipes.resolving import NEED_WHOLE_CLIPS
+from ascnet.recipes.settings import Member, Settings
+
+
+@dataclass(frozen=True)
+class MemberPlan:
+    member: Member
+    spec: MapSpec
+
+    @property
+    def system(self) -> System:
+        return System.parse(self.member.system)
+
+    @property
+    def classifier(self) -> Classifier:
+        return CLASSIFIERS[self.system.classifier]
+
+    @property
+    def deltas(self) -> bool:
+        return FEATURES[self.system.feature].deltas
+
+    @property
+    def domain(self) -> str:
+        return column_name(self.member.network.domain)
+
+    def crop_frames(self, frames: int, clip_s: float) -> int:
+        """How many of a clip's `frames` the network sees at once."""
+        training = self.member.training
+        if training.shuffle_frames:
+            return 1
+        if not training.crop_s or not FEATURES[self.system.feature].has_time_axis:
+            return frames
+        return min(frames, max(1, round(frames * training.crop_s / clip_s)))
+
+
+def clip_format(settings: Settings, profile: Profile) -> ClipFormat:
+    rate_hz = profile.rate_hz if profile.bands else settings.clips.sample_rate_hz or profile.rate_hz
+    length = max(1, round((settings.clips.length_s or profile.clip_s) * rate_hz))
+    if profile.bands:
+        return ClipFormat(rate_hz, length, profile.channels, profile.bands)
+    stereo = any(System.parse(m.system).channels != "mono" for m in settings.members.values())
+    return ClipFormat(rate_hz, length, 2 if stereo else 1)
+
+
+def plan_member(member: Member, profile: Profile, clip: ClipFormat) -> MemberPlan:
+    system = System.parse(member.system)
+    if reason := _objection(member, system, profile):
+        raise InputError(f"{system}: {reason}.")
+    return MemberPlan(member, map_spec(system.feature, system.channels, member.features, clip))
+
+
+def _objection(member: Member, system: System, profile: Profile) -> str | None:
+    feature, classifier = FEATURES[system.feature], CLASSIFIERS[system.classifier]
+    augmentations = set(system.augmentations)
+    if profile.bands and system.feature != "precomputed":
+        return f"the data is .npy maps, not audio; use precomputed-mono-none-{system.classifier}"
+    if not profile.bands and system.feature == "precomputed":
+        return "the data is audio, not .npy maps; choose a feature such as logmel"
+    if profile.bands and system.channels == "avediff":
+        return "avediff is taken on the waveform; use mono, which takes maps as they are"
+    if system.channels != "mono" and profile.channels == 1:
+        return "the recordings are mono; name a mono system, or add --set clips.mono=true"
+    if not feature.has_time_axis and (classifier.frame_wise or augmentations - {"mixup"}):
+        return f"{system.feature} has no time axis, which this classifier or augmentation needs"
+    if "degrade" in augmentations and feature.transform not in ("mel", "hpss"):
+        return "degrade needs mel bands"
+    if member.training.shuffle_frames and not classifier.frames_independent:
+        return "training.shuffle_frames is only for classifiers that see one frame at a time"
+    if member.training.shuffle_frames and (unfit := augmentations & NEED_WHOLE_CLIPS):
+        return f"{min(unfit)} needs whole clips; set training.shuffle_frames=false"
+    if "specaugment" in augmentations and not importlib.util.find_spec("tensorflow_io"):
+        return (
+            "specaugment needs tensorflow-io, which has no build for Windows or Python 3.13; "
+            "mixmask does much the same without it"
+        )
+    return None
+
+
+def check_split(corpus: Corpus, split: Split, fold: int, plans: dict[str, MemberPlan]) -> None:
+    labels = np.array(corpus.column("label"))
+    if not len(split.test):
+        raise InputError(f"Fold {fold} of {corpus.name} has no test recordings.")
+    train = split.parts[0].train
+    if len(known := sorted(set(labels[train].tolist()))) < 2:
+        cause = " once those of the test groups are set aside" if len(split.withheld) else ""
+        raise InputError(f"Training needs two classes or more; fold {fold} has {known}{cause}.")
+    for plan in plans.values():
+        if plan.classifier.adversary:
+            _check_domain(plan, labels[train], np.array(corpus.column(plan.domain))[train])
+
+
+def _check_domain(plan: MemberPlan, labels: np.ndarray, domains: np.ndarray) -> None:
+    labels_of = defaultdict(set)
+    for label, domain in zip(labels, domains):
+        if domain:
+            labels_of[domain].add(label)
+    if plan.domain == "label" or (labels_of and all(len(s) == 1 for s in labels_of.values())):
+        raise InputError(
+            f"{plan.system}: the {plan.domain} determines the label, so hiding it would hide the "
+            "label too. Name another column with --set network.domain=COLUMN."
+        )
+    if len(labels_of) < 2:
+        raise InputError(
+            f"{plan.system}: the adversary needs two or more values of {plan.domain!r} in "
+            f"training, and there are {len(labels_of)}. Name a manifest column that has them "
+            "with --set network.domain=COLUMN."
+        )

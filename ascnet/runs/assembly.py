@@ -1,0 +1,72 @@
+"""One Keras model from a run: waveform in, probabilities out."""
+
+import functools
+from dataclasses import asdict, replace
+
+import keras
+import numpy as np
+
+from ascnet.models.card import Card
+from ascnet.models.keras_files import Fuse, load_keras
+from ascnet.networks.building import clip_probabilities
+from ascnet.pipelines.clips import ClipFormat
+from ascnet.pipelines.features.catalogue import MapSpec
+from ascnet.pipelines.features.layers import Deltas, FeatureMap
+from ascnet.recipes.parts import System
+from ascnet.runs.run import Run
+from ascnet.scoring.fusion import Fusion
+
+OUTPUT = "probabilities"
+TYPICAL_PERCENTILE = 20
+
+
+def assemble(run: Run, fold: int | None, fusion: Fusion) -> keras.Model:
+    """A fold's model, or with None the refit's.
+
+    Members without a say are left out, and each distinct feature is computed once.
+    """
+    fusion = replace(fusion, weights={name: w for name, w in fusion.weights.items() if w})
+    card = _card(run, fold, list(fusion.weights))
+    clips = keras.Input(card.clip.shape, name=card.clip.input_name)
+
+    @functools.cache
+    def maps(spec: MapSpec, deltas: bool) -> keras.KerasTensor:
+        return Deltas()(maps(spec, False)) if deltas else FeatureMap(spec.model_dump())(clips)
+
+    members: list[keras.KerasTensor] = []
+    for name in fusion.weights:
+        front_end, by_seed = run.data.front_ends[name], []
+        for path in run.networks(fold, name):
+            network = load_keras(path)
+            network.name = f"member{len(members)}_{path.stem}"
+            by_seed.append(clip_probabilities(network, maps(front_end.spec, front_end.deltas)))
+        members.append(keras.layers.Average()(by_seed) if len(by_seed) > 1 else by_seed[0])
+    return keras.Model(
+        clips, Fuse(asdict(fusion), card.to_dict(), name=OUTPUT)(members), name="ascnet"
+    )
+
+
+def _card(run: Run, fold: int | None, members: list[str]) -> Card:
+    data, settings = run.data, run.settings
+    rows = data.rows if fold is None else [data.rows[i] for i in data.folds[fold].development]
+    systems = [System.parse(settings.members[name].system, check=False) for name in members]
+    fragile = [system for system in systems if "degrade" not in system.augmentations]
+    clip = ClipFormat(**data.clip)
+    stereo = [s for s in systems if s.channels != "mono" and not clip.bands]
+    relies_on_stereo = any(s in fragile or s.channels != "avediff" for s in stereo)
+    bandwidth_hz = np.percentile([row.bandwidth_hz for row in rows], TYPICAL_PERCENTILE)
+    return Card(
+        labels=sorted({row.label for row in rows}),
+        sample_rate=clip.rate_hz if clip.bands else int(clip.rate_hz),
+        clip_samples=clip.length,
+        channels=clip.channels if clip.bands or stereo else 1,
+        bands=clip.bands,
+        systems=[str(system) for system in systems],
+        licence=data.licence,
+        synthetic=data.synthetic,
+        needs_stereo=relies_on_stereo
+        and bool(np.percentile([int(r.stereo) for r in rows], TYPICAL_PERCENTILE)),
+        needs_bandwidth_hz=min(float(bandwidth_hz), clip.rate_hz / 2) if fragile else 0,
+        split=settings.split.model_dump(),
+        trained_on=sorted({row.digest for row in rows}),
+    )

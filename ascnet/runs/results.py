@@ -1,0 +1,174 @@
+"""A run's results, from its stored scores: fusion is fitted on validation and scored on test."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ascnet.pipelines.storage import read_json
+from ascnet.recipes.presets import PUBLISHED_SYSTEMS, published_fusion
+from ascnet.runs.run import Row, Run
+from ascnet.scoring.fusion import Fusion, HeldOut, fit_fusion
+from ascnet.scoring.outcomes import Outcome
+from ascnet.scoring.scores import Scores, per_recording
+from ascnet.version import FORMAT_VERSION
+
+TAU_2019_FOLD_1 = (9185, 4185, 10)  # training clips, test clips, classes
+
+
+@dataclass(frozen=True)
+class Results:
+    run: Run
+
+    @property
+    def fused_members(self) -> list[str]:
+        return list(self.run.settings.fusion.members or self.run.settings.members)
+
+    @cached_property
+    def fusions(self) -> dict[str, dict[int, Fusion]]:
+        """By method, the model's own first, and by fold."""
+        settings = self.run.settings.fusion
+        held_out = {fold: self._held_out(fold) for fold in self.run.data.folds}
+        return {
+            method: {
+                fold: fit_fusion(scores, settings.model_copy(update={"method": method}))
+                for fold, scores in held_out.items()
+            }
+            for method in dict.fromkeys([settings.method, *settings.also_score])
+        }
+
+    @cached_property
+    def tested(self) -> dict[str, Outcome]:
+        return {method: self.fused(method, "test") for method in self.fusions}
+
+    @property
+    def final(self) -> Outcome:
+        return self.tested[self.run.settings.fusion.method]
+
+    def fused(self, method: str, side: str) -> Outcome:
+        parts = []
+        for fold, fusion in self.fusions[method].items():
+            labels = self.run.data.folds[fold].labels
+            scores, owners = self._stacked(fold, side)
+            probabilities = per_recording(fusion.apply(scores, labels).numpy(), owners)
+            parts.append((self._rows(fold, side), labels, probabilities))
+        return Outcome.pooled(parts)
+
+    def metrics(self) -> dict[str, Any]:
+        data, settings = self.run.data, self.run.settings
+        summary = self.final.summary()
+        self._mark_seen_cities(summary["by_city"])
+        fold_of_row = [str(fold) for fold, record in data.folds.items() for _ in record.test]
+        fusions = {
+            method: self._compared(self.tested[method])
+            | {"by_fold": {fold: asdict(fusion) for fold, fusion in by_fold.items()}}
+            for method, by_fold in self.fusions.items()
+        }
+        return {
+            "format_version": FORMAT_VERSION,
+            "corpus": data.corpus,
+            "synthetic": data.synthetic,
+            **summary,
+            "by_fold": self.final.by(fold_of_row),
+            "published_percent": published_fusion(settings) if self._is_tau_2019 else None,
+            "systems": {name: self._system(name) for name in settings.members},
+            "fusion": settings.fusion.method,
+            "fusions": fusions,
+            "model": self._shipped(),
+            "skipped": data.skipped,
+        }
+
+    def _rows(self, fold: int, side: str) -> list[Row]:
+        return [self.run.data.rows[index] for index in getattr(self.run.data.folds[fold], side)]
+
+    def _selected(self, scores: Scores, fold: int, side: str) -> tuple[np.ndarray, np.ndarray]:
+        digests = [row.digest for row in self._rows(fold, side)]
+        return scores.select(digests, self.run.data.folds[fold].labels)
+
+    def _stacked(self, fold: int, side: str) -> tuple[np.ndarray, np.ndarray]:
+        selected = [
+            self._selected(self.run.scores(fold, m, side), fold, side) for m in self.fused_members
+        ]
+        return np.stack([scores for scores, _ in selected]), selected[0][1]
+
+    def _held_out(self, fold: int) -> HeldOut:
+        rows, labels = self._rows(fold, "validation"), self.run.data.folds[fold].labels
+        truth = np.searchsorted(labels, [row.label for row in rows])
+        groups = len({row.group for row in rows})
+        inner = self.run.settings.split.inner_folds
+        share = 1 - 1 / inner if self.run.data.folds[fold].out_of_fold else 1
+        scores, owners = self._stacked(fold, "validation")
+        return HeldOut(self.fused_members, labels, scores, owners, truth, groups, share)
+
+    def _outcome(self, by_fold: Sequence[Scores], side: str) -> Outcome:
+        return Outcome.pooled(
+            [
+                (
+                    self._rows(fold, side),
+                    record.labels,
+                    per_recording(*self._selected(scores, fold, side)),
+                )
+                for (fold, record), scores in zip(self.run.data.folds.items(), by_fold)
+            ]
+        )
+
+    def _compared(self, outcome: Outcome) -> dict[str, Any]:
+        return outcome.headline() | {
+            "accuracy_interval": outcome.interval(),
+            "lead_interval": outcome.interval(against=self.final),  # over the final model
+        }
+
+    def _system(self, name: str) -> dict[str, Any]:
+        run, system = self.run, self.run.settings.members[name].system
+        test, validation = (
+            self._outcome([run.scores(fold, name, side) for fold in run.data.folds], side)
+            for side in ("test", "validation")
+        )
+        seeds: list[tuple[Path, ...]] = list(
+            zip(*(run.networks(fold, name) for fold in run.data.folds))
+        )
+        by_seed = [
+            self._outcome([Scores.load(p.with_suffix(".npz")) for p in ps], "test") for ps in seeds
+        ]
+        records = [
+            read_json(p)
+            for fold in run.data.folds
+            for p in run.member_folder(fold, name).glob("seed*.json")
+        ]
+        return {
+            "system": system,
+            **self._compared(test),
+            "validation": validation.headline() if validation.rows else None,
+            "seed_accuracies": [outcome.headline()["accuracy"] for outcome in by_seed],
+            "published_percent": PUBLISHED_SYSTEMS.get(system) if self._is_tau_2019 else None,
+            "training_seconds": sum(epoch["seconds"] for r in records for epoch in r["history"]),
+            "parameters": records[0]["parameters"],
+            "multiply_adds": records[0]["multiply_adds"],
+        }
+
+    @cached_property
+    def _is_tau_2019(self) -> bool:
+        """Only decides whether published figures are shown beside ours."""
+        folds = self.run.data.folds
+        sizes = [(len(f.development), len(f.test), len(f.labels)) for f in folds.values()]
+        return sizes == [TAU_2019_FOLD_1]
+
+    def _mark_seen_cities(self, by_city: dict[str, dict[str, Any]]) -> None:
+        for fold in self.run.data.folds:
+            trained, tested = (
+                {row.columns.get("city", "") for row in self._rows(fold, side)}
+                for side in ("development", "test")
+            )
+            for city in tested & by_city.keys():
+                by_city[city]["seen"] = by_city[city].get("seen", False) or city in trained
+
+    def _shipped(self) -> str:
+        folds = list(self.run.data.folds)
+        if self.run.settings.refit:
+            return (
+                "refitted on all labelled clips after scoring, so it has no test score of its own"
+            )
+        return f"fold {folds[0]}'s model" if len(folds) > 1 else "the model that was scored"

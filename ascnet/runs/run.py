@@ -1,0 +1,139 @@
+"""A run folder: where each thing lies in it, and reading it back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.features.catalogue import MapSpec
+from ascnet.pipelines.sections import Section
+from ascnet.pipelines.storage import is_intact, read_json
+from ascnet.recipes.layering import validated
+from ascnet.recipes.settings import Settings
+from ascnet.runs.folders import Layout, read_record
+from ascnet.scoring.scores import Scores
+
+if TYPE_CHECKING:
+    from ascnet.models.inference import Model
+
+RECORD, DATA, SETTINGS = "run.json", "data.json", "settings.toml"
+MODEL, METRICS, REPORT, PREDICTIONS = (
+    "model.keras",
+    "metrics.json",
+    "report.html",
+    "predictions.csv",
+)
+REFIT, TENSORBOARD = "refit", "tensorboard"
+RUN_LAYOUT = Layout(
+    RECORD,
+    work="fold[0-9]*/**/*.npz",
+    ours=(METRICS, MODEL, REPORT, PREDICTIONS, DATA, SETTINGS, "fold[0-9]*/", REFIT, TENSORBOARD),
+)
+
+
+class Row(Section):
+    """A recording, as a run remembers it."""
+
+    name: str
+    label: str
+    group: str
+    columns: dict[str, str]
+    digest: str  # of its decoded content
+    stereo: bool
+    bandwidth_hz: float
+
+
+class FoldRecord(Section):
+    """Rows by their place in `DataRecord.rows`."""
+
+    labels: list[str]
+    development: list[int]  # all that were trained, stopped or fused on
+    validation: list[int]  # those with held-out scores
+    test: list[int]
+    out_of_fold: bool
+
+
+class FrontEnd(Section):
+    spec: MapSpec
+    deltas: bool
+
+
+class DataRecord(Section):
+    """What the corpus turned out to be once it was decoded and split."""
+
+    corpus: str
+    licence: str
+    synthetic: bool
+    grouped: bool
+    skipped: list[str]
+    notes: list[str]
+    libraries: dict[str, str]
+    clip: dict[str, Any]
+    front_ends: dict[str, FrontEnd]
+    rows: list[Row]
+    folds: dict[int, FoldRecord]
+
+
+@dataclass(frozen=True)
+class Run:
+    """The folder that `train` or `fuse` wrote."""
+
+    folder: Path
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "folder", Path(self.folder))
+        if not (self.folder / RECORD).is_file():
+            raise InputError(f"{self.folder} is not a run folder: it has no {RECORD}.")
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    @cached_property
+    def settings(self) -> Settings:
+        return validated(Settings, read_record(self.folder / RECORD)["settings"])
+
+    @cached_property
+    def data(self) -> DataRecord:
+        return validated(DataRecord, read_json(self.folder / DATA))
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        return read_json(self.folder / METRICS)
+
+    @cached_property
+    def model(self) -> "Model":
+        from ascnet.models.inference import load
+
+        return load(self.folder)
+
+    @property
+    def is_finished(self) -> bool:
+        has_results = is_intact(self.folder / METRICS) and (self.folder / REPORT).exists()
+        return has_results and is_intact(self.folder / MODEL)
+
+    @property
+    def seeds(self) -> range:
+        return range(self.settings.seed, self.settings.seed + self.settings.seeds)
+
+    def fold_folder(self, fold: int | None) -> Path:
+        """None is the refit."""
+        return self.folder / (REFIT if fold is None else f"fold{fold}")
+
+    def member_folder(self, fold: int | None, member: str) -> Path:
+        return self.fold_folder(fold) / "members" / member
+
+    def gan_folder(self, fold: int) -> Path:
+        return self.fold_folder(fold) / "gans"
+
+    def networks(self, fold: int | None, member: str) -> list[Path]:
+        """A file per seed. Beside each lie its history (.json) and its scores (.npz)."""
+        return sorted(self.member_folder(fold, member).glob("seed*.keras"))
+
+    def scores(self, fold: int, member: str, side: str) -> Scores:
+        path = self.member_folder(fold, member) / f"{side}.npz"
+        if not is_intact(path):
+            raise InputError(
+                f"{path} is missing or damaged. Run the same `train` again to mend it."
+            )
+        return Scores.load(path)

@@ -1,0 +1,1 @@
+"""From members' scores to fused probabilities and metrics."""

@@ -1,0 +1,138 @@
+"""`ascnet export`: a SavedModel or a LiteRT file, checked against its source before it is kept."""
+
+import contextlib
+import errno
+import io
+import json
+import time
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from ascnet.models.card import CARD_FILE
+from ascnet.models.inference import SAVED_MODEL_CARD, Model, checksum_of, load
+from ascnet.networks.building import STANDARDISE
+from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.features.chunks import portable_graph
+from ascnet.pipelines.storage import remove, replacing, size_in_bytes, write_json
+from ascnet.quiet import native_output_hidden
+
+TOLERANCE, QUANTISED_TOLERANCE = 1e-3, 0.25
+PROBES = 6
+
+
+@dataclass(frozen=True)
+class Exported:
+    size: int
+    latency_s: float
+    largest_difference: float
+
+
+def export(source: Path, out: Path, form: str, quantise: bool = False) -> Exported:
+    if quantise and form != "litert":
+        raise InputError("--quantise is for --format litert.")
+    if form == "litert" and out.suffix == ".keras":
+        raise InputError("Give a LiteRT export the suffix .tflite.")
+    _check_replaceable(out)
+    model = load(source)
+    if model.keras_model is None:
+        raise InputError(f"{source} is an export. Export from the run or its model.keras.")
+    with replacing(out) as partial:
+        if form == "litert":
+            _write_litert(model, partial, quantise)
+        else:
+            _write_saved_model(model, partial)
+        exported = _compare(model, partial)
+        if not exported.largest_difference <= (QUANTISED_TOLERANCE if quantise else TOLERANCE):
+            raise InputError(
+                f"The export's probabilities differ from the model's by up to "
+                f"{exported.largest_difference:.2g}, so it was not kept."
+            )
+        remove(out)
+    return exported
+
+
+def _check_replaceable(out: Path) -> None:
+    """Only an earlier export, or an empty folder, may be replaced."""
+    if out.is_dir():
+        ours = {"saved_model.pb", "fingerprint.pb", "variables", "assets", "assets.extra"}
+        names = {path.name for path in out.iterdir()}
+        replaceable = not names or (names <= ours and (out / SAVED_MODEL_CARD).exists())
+    else:
+        replaceable = not out.exists() or (
+            out.read_bytes()[4:8] == b"TFL3" and zipfile.is_zipfile(out)
+        )
+    if not replaceable:
+        raise InputError(f"{out} exists and is not an earlier export. Choose another --out.")
+
+
+def _serving_function(model: Model, batch: int | None) -> tf.types.experimental.PolymorphicFunction:
+    clip, network = model.card.clip, model.keras_model
+    return tf.function(
+        lambda clips: {"probabilities": network(clips)},
+        input_signature=[tf.TensorSpec((batch, *clip.shape), name=clip.input_name)],
+        autograph=False,
+    )
+
+
+def _write_saved_model(model: Model, path: Path) -> None:
+    card, module = model.card, tf.Module()
+    module.weights = [variable.value for variable in model.keras_model.weights]
+    module.serve = _serving_function(model, None)
+    for name in ("labels", "sample_rate", "clip_samples", "channels"):
+        setattr(module, name, tf.Variable(getattr(card, name), trainable=False))
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    try:
+        tf.saved_model.save(module, str(path), {"serving_default": module.serve}, options)
+    except tf.errors.OpError as error:
+        raise OSError(errno.EIO, error.message.rpartition("; ")[2]) from error
+    write_json(path / SAVED_MODEL_CARD, card.to_dict())
+
+
+def _write_litert(model: Model, path: Path, quantise: bool) -> None:
+    if any(system.startswith("scattering-") for system in model.card.systems):
+        raise InputError("LiteRT has no operations for scattering. Use --format savedmodel.")
+    module = tf.Module()
+    module.weights = [variable.value for variable in model.keras_model.weights]
+    with portable_graph():
+        function = _serving_function(model, 1).get_concrete_function()
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function], module)
+    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+    converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantise else []
+    try:
+        with native_output_hidden(), contextlib.redirect_stdout(io.StringIO()):
+            program = converter.convert()
+    except Exception as error:  # the converter's error class is not public
+        raise InputError(f"The model cannot be converted to LiteRT: {str(error)[:600]}") from error
+    path.write_bytes(program)
+    with zipfile.ZipFile(path, "a") as appended:  # LiteRT's own way of attaching files
+        appended.writestr(CARD_FILE, json.dumps(model.card.to_dict()))
+        appended.comment = checksum_of(program)
+
+
+def _compare(model: Model, path: Path) -> Exported:
+    exported, clips, seconds, scores = load(path), _probe_clips(model), [], []
+    for clip in clips:
+        started = time.perf_counter()
+        scores.append(exported.score_clips(clip[None])[0])
+        seconds.append(time.perf_counter() - started)
+    difference = float(np.abs(np.stack(scores) - model.score_clips(clips)).max())
+    return Exported(size_in_bytes(path), float(np.median(seconds)), difference)
+
+
+def _probe_clips(model: Model) -> np.ndarray:
+    """Noise of several colours that swells and fades; for maps, noise like the training data."""
+    clip, random = model.card.clip, np.random.default_rng(0)
+    noise = random.normal(size=(PROBES, *clip.shape))
+    if clip.bands:
+        network = next(layer for layer in model.keras_model.layers if hasattr(layer, "layers"))
+        mean, deviation = network.get_layer(STANDARDISE).get_weights()
+        return (mean + deviation * noise).astype(np.float32)
+    frequencies = np.maximum(np.fft.rfftfreq(clip.length), 2e-3)[:, None]
+    colours = frequencies ** -np.linspace(0, 1.2, PROBES)[:, None, None]
+    coloured = np.fft.irfft(np.fft.rfft(noise, axis=1) * colours, clip.length, axis=1)
+    swell = 1.2 + np.sin(np.linspace(0, 30, clip.length))[:, None]
+    return (0.02 * swell * coloured / coloured.std(axis=(1, 2), keepdims=True)).astype(np.float32)

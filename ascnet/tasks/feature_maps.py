@@ -1,0 +1,137 @@
+"""Features by themselves: `ascnet.compute_features` and `ascnet features`."""
+
+import functools
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ascnet.pipelines import limits
+from ascnet.pipelines.clips import ClipFormat, conform
+from ascnet.pipelines.cores import usable_cores
+from ascnet.pipelines.corpora.corpus import Recording
+from ascnet.pipelines.corpora.opening import open_inputs
+from ascnet.pipelines.decoding import Source, from_array, open_source
+from ascnet.pipelines.errors import InputError, UnreadableError
+from ascnet.pipelines.features.catalogue import FEATURES, FeatureSettings, MapSpec, map_spec
+from ascnet.pipelines.progress import progress, warn
+from ascnet.pipelines.storage import replacing
+from ascnet.quiet import start_tensorflow
+from ascnet.recipes.layering import validated
+
+_TRACING = threading.Lock()  # or each thread would trace the same function
+
+
+def compute_features(
+    waveform: np.ndarray,
+    sample_rate: int,
+    *,
+    feature: str = "logmel",
+    channels: str = "mono",
+    **settings: float,
+) -> np.ndarray:
+    """The (frames, bands, channels) map of a whole waveform, at its own rate, unstandardised.
+
+    `settings` are those of `[features]`, such as `bands=64`.
+    """
+    return _extractor(feature, channels, **settings)(from_array(waveform, sample_rate))
+
+
+@dataclass(frozen=True, eq=False)
+class Extractor:
+    feature: str
+    channels: str
+    settings: FeatureSettings
+    rate_hz: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.feature == "precomputed":
+            raise InputError("precomputed maps are features already. Name one such as logmel.")
+        self.spec(self.rate_hz or limits.SAMPLE_RATES_HZ[0])
+
+    def __call__(
+        self, source: Source, start_s: float = 0, end_s: float | None = None
+    ) -> np.ndarray:
+        clip = ClipFormat(self.rate_hz or source.rate_hz, 0, 1 if self.channels == "mono" else 2)
+        blocks = list(conform(source, source.blocks(start_s, end_s), clip))
+        waveform = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
+        return _front_end(self, clip.rate_hz, *waveform.shape)(waveform[None])[0]
+
+    def spec(self, rate_hz: float, length: int = 2**40) -> MapSpec:
+        return map_spec(self.feature, self.channels, self.settings, ClipFormat(rate_hz, length, 1))
+
+
+@functools.lru_cache(maxsize=16)
+def _extractor(feature: str, channels: str, /, **settings: float) -> Extractor:
+    return Extractor(feature, channels, validated(FeatureSettings, settings))
+
+
+@functools.lru_cache(maxsize=16)
+def _front_end(extractor: Extractor, rate_hz: float, length: int, channels: int) -> Callable:
+    if length < extractor.spec(rate_hz).hop:
+        raise UnreadableError(f"it is shorter than one {extractor.feature} frame")
+    with _TRACING:
+        return _traced(
+            extractor.spec(rate_hz, length), FEATURES[extractor.feature].deltas, channels
+        )
+
+
+@functools.lru_cache(maxsize=16)
+def _traced(spec: MapSpec, deltas: bool, channels: int) -> Callable[[np.ndarray], np.ndarray]:
+    start_tensorflow()
+    import tensorflow as tf
+
+    from ascnet.pipelines.features.layers import ANY_LENGTH, Deltas, FeatureMap
+
+    layer = FeatureMap(spec.model_dump())
+    function = (lambda waveforms: Deltas()(layer(waveforms))) if deltas else layer
+    if spec.transform in ANY_LENGTH:
+        signature = tf.TensorSpec((1, None, channels))
+        function = tf.function(function, autograph=False).get_concrete_function(signature)
+    return lambda waveforms: function(tf.constant(waveforms)).numpy()
+
+
+def write_features(inputs: Sequence[str], extractor: Extractor, out: Path, plot: bool) -> list[str]:
+    """A STEM.npy for each recording. Returns what was skipped."""
+    recordings, skipped = open_inputs(inputs), []
+
+    def write(recording: Recording, stem: str) -> np.ndarray | str:
+        try:
+            with open_source(recording.path) as source:
+                maps = extractor(source, recording.start_s, recording.end_s)
+        except UnreadableError as error:
+            return recording.complaint(str(error))
+        with replacing(out / f"{stem}.npy") as partial:
+            np.save(partial, maps)
+        return maps
+
+    stems = _stems(recordings)
+    start_tensorflow()
+    with ThreadPoolExecutor(usable_cores()) as pool, progress("Features", len(stems)) as advance:
+        for stem, outcome in zip(stems, pool.map(write, recordings, stems)):
+            if isinstance(outcome, str):
+                skipped.append(outcome)
+                warn(f"Skipped {outcome}")
+            elif plot:
+                from ascnet.report.plots import feature_map, save
+
+                save(feature_map(outcome, f"{stem}: {extractor.feature}"), out / f"{stem}.png")
+            advance()
+    if len(skipped) == len(recordings):
+        raise InputError("No recording could be read.")
+    return skipped
+
+
+def _stems(recordings: Sequence[Recording]) -> list[str]:
+    """File stems; where two are the same, with the folder's name and then with a number."""
+    stems = [r.path.stem + (f"_{r.start_s:g}" if r.start_s or r.end_s else "") for r in recordings]
+    for prefixes in ([r.path.absolute().parent.name for r in recordings], range(1, len(stems) + 1)):
+        counts = Counter(stem.casefold() for stem in stems)
+        stems = [
+            f"{prefix}_{s}" if counts[s.casefold()] > 1 else s for prefix, s in zip(prefixes, stems)
+        ]
+    return stems

@@ -1,0 +1,106 @@
+"""`ascnet fuse`: a new run from the members of finished ones, without training."""
+
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.storage import digest_of, write_json, write_text
+from ascnet.quiet import start_tensorflow
+from ascnet.recipes.layering import Layer, differences, to_toml, validated
+from ascnet.recipes.resolving import unused_name
+from ascnet.recipes.settings import Settings
+from ascnet.runs.folders import claimed
+from ascnet.runs.run import DATA, RUN_LAYOUT, SETTINGS, DataRecord, Run
+
+MUST_MATCH: Any = {
+    "clips": {"sample_rate_hz", "length_s", "map_hop_ms"},
+    "fold": True,
+    "refit": True,
+}
+
+
+def fuse(folders: Sequence[Path], fusion: Layer, out: Path, overwrite: bool = False) -> Run:
+    runs = [Run(folder) for folder in folders]
+    for run in runs:
+        if not run.is_finished:
+            raise InputError(f"{run.folder} is not finished. Run its `train` again to go on.")
+        if out.resolve() == run.folder.resolve():
+            raise InputError(f"--out must be a new folder, not {run.folder}.")
+    # Out-of-fold scores cover every clip, so a run with a validation set decides the clips used.
+    base = min(runs, key=lambda run: sum(len(fold.validation) for fold in run.data.folds.values()))
+    sources: dict[str, tuple[Run, str]] = {}
+    for run in runs:
+        _check_compatible(base, run)
+        for name in run.settings.members:
+            sources[unused_name(name, sources)] = run, name
+    members = {new: run.settings.members[old] for new, (run, old) in sources.items()}
+    settings = validated(
+        Settings, base.settings.model_dump() | {"members": members, "fusion": fusion}
+    )
+    identity = {
+        "settings": settings.model_dump(mode="json"),
+        "data": {"runs": digest_of([run.metrics for run in runs])},
+    }
+    with claimed(out, RUN_LAYOUT, identity, overwrite):
+        fused = Run(out)
+        write_text(out / SETTINGS, to_toml(settings))
+        write_json(out / DATA, _merged_data(base, sources).model_dump(mode="json"))
+        for new, (run, old) in sources.items():
+            for fold in [*base.data.folds, *[None] * settings.refit]:
+                shutil.copytree(
+                    run.member_folder(fold, old), fused.member_folder(fold, new), dirs_exist_ok=True
+                )
+                if fold is not None and run.gan_folder(fold).exists():
+                    skipped = shutil.ignore_patterns("*.maps")
+                    shutil.copytree(
+                        run.gan_folder(fold),
+                        fused.gan_folder(fold),
+                        ignore=skipped,
+                        dirs_exist_ok=True,
+                    )
+        start_tensorflow()
+        from ascnet.tasks.finishing import finish
+
+        finish(fused)
+    return fused
+
+
+def _merged_data(base: Run, sources: dict[str, tuple[Run, str]]) -> DataRecord:
+    channels = max(run.data.clip["channels"] for run, _ in sources.values())
+    front_ends = {new: run.data.front_ends[old] for new, (run, old) in sources.items()}
+    return base.data.model_copy(
+        update={"clip": base.data.clip | {"channels": channels}, "front_ends": front_ends}
+    )
+
+
+def _check_compatible(base: Run, run: Run) -> None:
+    both = f"{base.folder} and {run.folder}"
+    if changes := differences(
+        *(one.settings.model_dump(include=MUST_MATCH) for one in (base, run))
+    ):
+        raise InputError(f"{both} cannot make one model: {changes}. Retrain one to match.")
+    for fold, record in run.data.folds.items():
+        ours, theirs = (
+            {side: _recordings(one, fold, side) for side in ("development", "validation", "test")}
+            for one in (base, run)
+        )
+        if record.out_of_fold:
+            theirs["validation"] &= ours["validation"]
+        for one, other in ((ours, theirs), (theirs, ours)):
+            trained = one["development"] - one["validation"]
+            leaked = (trained & other["validation"]) + (one["development"] & other["test"])
+            if leaked:
+                raise InputError(
+                    f"{both} were split differently: {len(leaked)} recordings that one trained on "
+                    "are held out by the other. Train both with the same data and split settings."
+                )
+        if ours != theirs:
+            raise InputError(f"{both} were not trained and tested on the same labelled recordings.")
+
+
+def _recordings(run: Run, fold: int, side: str) -> Counter:
+    rows = (run.data.rows[index] for index in getattr(run.data.folds[fold], side))
+    return Counter((row.digest, row.label) for row in rows)

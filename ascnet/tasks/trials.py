@@ -1,0 +1,86 @@
+"""Running a tuning job's trials in a child process.
+
+TensorFlow never frees all that tracing a network took, so the child is replaced now and then.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from pathlib import Path
+
+from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.progress import console
+from ascnet.pipelines.storage import remove
+from ascnet.quiet import start_tensorflow
+from ascnet.recipes.experiment import Experiment
+from ascnet.recipes.parts import LOADED_PLUGINS, load_plugin
+from ascnet.recipes.resolving import Request
+from ascnet.runs.folders import claimed
+from ascnet.runs.run import RUN_LAYOUT, Run
+
+TRIALS_PER_PROCESS = 5
+
+
+@contextmanager
+def trial_process() -> Iterator[ProcessPoolExecutor]:
+    pool = ProcessPoolExecutor(
+        1, initializer=_start, initargs=(LOADED_PLUGINS,), max_tasks_per_child=TRIALS_PER_PROCESS
+    )
+    try:
+        yield pool
+    except BrokenProcessPool as error:
+        raise InputError("A trial's process died, perhaps for lack of memory.") from error
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        for child in multiprocessing.active_children():
+            child.kill()
+
+
+def run_trial(
+    data: str, request: Request, folder: Path, name: str, objective: str
+) -> dict[str, float]:
+    """Validation scores, or none if these settings cannot train. No test recording is scored."""
+    from ascnet.runs.results import Results
+    from ascnet.tasks.conducting import train_members
+    from ascnet.training.cluster import current_cluster
+
+    try:
+        console.quiet = True
+        experiment = Experiment.prepare(data, request)
+        with claimed(folder, RUN_LAYOUT, experiment.identity):
+            train_members(experiment, Run(folder), current_cluster(), held_out_only=True)
+            figures = (
+                Results(Run(folder))
+                .fused(experiment.settings.fusion.method, "validation")
+                .headline()
+            )
+        scores = {key: figures[key] for key in ("log_loss", "accuracy")}
+        scores["cost"] = scores["log_loss"] if objective == "log_loss" else 1 - scores["accuracy"]
+        outcome = "validation log loss {log_loss:.3f}, accuracy {accuracy:.1%}".format(**scores)
+    except InputError as error:
+        scores, outcome = {}, f"failed: {error}"
+    finally:
+        console.quiet = False
+    remove(folder)
+    console.print(f"Trial {name}: {outcome}")
+    return scores
+
+
+def _start(plugins: list[str]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    os.environ.pop("TF_CONFIG", None)  # machines share a search by trials, not within one
+    start_tensorflow()
+    for plugin in plugins:
+        load_plugin(plugin)
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
