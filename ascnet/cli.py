@@ -64,7 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except MemoryError:
-        _fail("Out of memory.")
+        _fail("Out of memory. In training, lower training.batch_size or clips.length_s.")
 
 
 def _fail(message: str) -> None:

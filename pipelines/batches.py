@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import tensorflow as tf
 
 from ascnet.pipelines.augmentation import Augmenter, Batch
+from ascnet.pipelines.callbacks import Callbacks
 from ascnet.pipelines.features.chunks import compiled
 from ascnet.pipelines.features.layers import DELTA_REACH, deltas_within
 from ascnet.pipelines.maps import MapStore
@@ -43,6 +44,7 @@ class Batches:
     balanced: bool = True
     deltas: bool = False
     augmenter: Augmenter | None = None
+    callbacks: Callbacks = field(default_factory=Callbacks)
 
     def epoch_order(self, epoch: int) -> tuple[np.ndarray, np.ndarray]:
         """Each step's examples and crop starts. Every class gets an equal share, if `balanced`."""
@@ -64,6 +66,7 @@ class Batches:
         shape = (self.size // replicas, self.frames + 2 * margin, *examples.store.shape[1:])
         order = functools.lru_cache(maxsize=2)(self.epoch_order)
 
+        @self.callbacks.watched()
         def read(step: int, replica: int) -> tuple[np.ndarray, ...]:
             epoch, row = divmod(int(step), self.steps_per_epoch)
             chosen, starts = (values[row, replica::replicas] for values in order(epoch))

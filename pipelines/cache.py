@@ -2,6 +2,7 @@
 
 import json
 import struct
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import xxhash
 
 from ascnet.pipelines.clips import ClipFormat
 from ascnet.pipelines.content import Content
+from ascnet.pipelines.errors import InputError
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.storage import cache_folder, digest_of, replacing
 
@@ -31,10 +33,16 @@ class Entry:
         """Undecoded frames, counted across the entry's clips."""
         size = self.shape[2] * self.shape[3]
         count = (self.shape[0] * self.shape[1] if frames is None else frames) * size
-        with self.path.open("rb", buffering=0) as file:
+        data = b""
+        with suppress(FileNotFoundError), self.path.open("rb", buffering=0) as file:
             file.seek(self.offset + first_frame * size * self.dtype.itemsize)
-            values = np.frombuffer(file.read(count * self.dtype.itemsize), self.dtype)
-        return values.reshape(-1, *self.shape[2:])
+            data = file.read(count * self.dtype.itemsize)
+        if len(data) < count * self.dtype.itemsize:
+            raise InputError(
+                f"{self.path} was removed or cut short while in use, perhaps by clearing the "
+                "cache. Run the same command again to go on."
+            )
+        return np.frombuffer(data, self.dtype).reshape(-1, *self.shape[2:])
 
 
 def features_folder() -> Path:

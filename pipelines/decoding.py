@@ -106,7 +106,7 @@ def open_source(path: Path, map_rate_hz: float = 50) -> Iterator[Source]:
                 magic = file.read(4)
                 unfinished = magic == b"RIFF" and audio_outruns_header(file)
         except OSError as error:
-            raise UnreadableError((error.strerror or str(error)).lower()) from error
+            raise _unreadable(error) from error
         if not magic:
             raise UnreadableError("the file is empty")
         if path.suffix.lower() == MAP_SUFFIX:
@@ -116,6 +116,10 @@ def open_source(path: Path, map_rate_hz: float = 50) -> Iterator[Source]:
         if magic in LIBSNDFILE_MAGIC and not unfinished:
             source = _open_with_libsndfile(path, stack)
         yield _within_limits(source or _open_with_ffmpeg(path, stack, unfinished))
+
+
+def _unreadable(error: OSError) -> UnreadableError:
+    return UnreadableError((error.strerror or str(error)).lower())
 
 
 def _from_pcm(samples: np.ndarray) -> np.ndarray:
@@ -165,6 +169,8 @@ def _open_with_libsndfile(path: Path, stack: ExitStack) -> Source | None:
                     yield sound.read(count, "float32", always_2d=True)
         except soundfile.LibsndfileError as error:
             raise UnreadableError(f"it is damaged ({error.error_string})") from error
+        except OSError as error:
+            raise _unreadable(error) from error
 
     return Source(sound.samplerate, sound.channels, sound.frames, read_from)
 

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from ascnet.pipelines import cache
+from ascnet.pipelines.callbacks import Callbacks
 from ascnet.pipelines.clips import ClipFormat
 from ascnet.pipelines.content import Content
 from ascnet.pipelines.cores import usable_cores
@@ -63,22 +64,27 @@ def _compute(
     layers = [FeatureMap(spec.model_dump()) for spec in specs]
     contents: dict[int, Content] = {}
     failures: dict[int, str] = {}
-    queue = itertools.count()
+    queue, callbacks = itertools.count(), Callbacks()
+
+    def clips_of(index: int) -> Iterator[tuple[int, bool, np.ndarray]]:
+        """Recording, whether this is its last clip, clip."""
+        try:
+            with listening(recordings[index], clip.rate_hz) as listener:
+                clips = listener.clips(clip)
+                current = next(clips)
+                for following in clips:
+                    yield index, False, current
+                    current = following
+            contents[index] = listener.content()
+            yield index, True, current
+        except UnreadableError as error:
+            failures[index] = str(error)
 
     def decode() -> Iterator[tuple[int, bool, np.ndarray]]:
-        """Recording, whether this is its last clip, clip. Each core runs one of these."""
+        """Each core runs one of these."""
         while (index := next(queue)) < len(recordings):
-            try:
-                with listening(recordings[index], clip.rate_hz) as listener:
-                    clips = listener.clips(clip)
-                    current = next(clips)
-                    for following in clips:
-                        yield index, False, current
-                        current = following
-                contents[index] = listener.content()
-                yield index, True, current
-            except UnreadableError as error:
-                failures[index] = str(error)
+            with callbacks.watched():
+                yield from clips_of(index)
 
     options = tf.data.Options()
     options.threading.max_intra_op_parallelism = 1  # each core has a clip of its own
@@ -100,7 +106,7 @@ def _compute(
         .with_options(options)
     )
     pending: dict[int, list[list[np.ndarray]]] = defaultdict(list)
-    for index, last, maps in dataset.as_numpy_iterator():
+    for index, last, maps in callbacks.iterate(dataset):
         if not all(np.isfinite(one).all() for one in maps):
             failures[index] = "its features overflow or are NaN"
         elif index not in failures:

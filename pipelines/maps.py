@@ -12,7 +12,7 @@ IN_MEMORY_BYTES = 2**30
 class MapStore:
     """The clips of a list of entries, numbered in order."""
 
-    def __init__(self, entries: Sequence[cache.Entry], memory_bytes: int = IN_MEMORY_BYTES) -> None:
+    def __init__(self, entries: Sequence[cache.Entry]) -> None:
         self.entries = list(entries)
         self.shape = self.entries[0].shape[1:]  # (frames, bands, channels)
         counts = [entry.shape[0] for entry in self.entries]
@@ -20,7 +20,7 @@ class MapStore:
         self._first_clip = np.cumsum([0, *counts])
         self._held: np.ndarray | None = None
         dtype = self.entries[0].dtype
-        if len(self) * np.prod(self.shape) * dtype.itemsize <= memory_bytes:
+        if len(self) * np.prod(self.shape) * dtype.itemsize <= IN_MEMORY_BYTES:
             self._held = np.empty((len(self), *self.shape), dtype)
             for entry, first in zip(self.entries, self._first_clip):
                 self._held[first : first + entry.shape[0]] = entry.stored().reshape(entry.shape)

@@ -64,10 +64,12 @@ def read_json(path: Path) -> Any:
 
 
 def is_intact(path: Path) -> bool:
-    """Whether a .json file parses, or a zip (.npz, .keras) matches its checksums."""
+    """Whether a file is there; a .json must parse, and a zip (.npz, .keras) match its checksums."""
     try:
         if path.suffix == ".json":
             return read_json(path) is not None
+        if path.suffix not in (".npz", ".keras"):
+            return path.is_file()
         with zipfile.ZipFile(path) as archive:
             return archive.testzip() is None
     except (OSError, ValueError, zipfile.BadZipFile, NotImplementedError):

@@ -57,7 +57,10 @@ class Acgan(keras.Model):
         """Set the whitening and the classes' means from training clips."""
         some, store = examples.at_most(ADAPTING_CLIPS), examples.store
         step = max(1, store.shape[0] // ADAPTING_FRAMES)
-        maps = np.stack([store.whole(clip[None])[0, ::step].copy() for clip in some.clips])
+        # Each clip gives other frames, so that none, such as the padded last one, is a surprise.
+        firsts = np.arange(len(some)) % (step + store.shape[0] % step)
+        picked = firsts[:, None] + step * np.arange(store.shape[0] // step)
+        maps = np.stack([store.whole(c[None])[0, own] for c, own in zip(some.clips, picked)])
         self.whiten.adapt(maps.reshape(-1, math.prod(store.shape[1:])).astype(float))
         spectra = self.whiten(maps.mean(axis=1)).numpy().reshape(len(maps), -1)
         members = np.eye(self._classes)[some.labels]

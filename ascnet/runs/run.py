@@ -1,5 +1,7 @@
 """A run folder: where each thing lies in it, and reading it back."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -109,8 +111,23 @@ class Run:
 
     @property
     def is_finished(self) -> bool:
-        has_results = is_intact(self.folder / METRICS) and (self.folder / REPORT).exists()
-        return has_results and is_intact(self.folder / MODEL)
+        return self.first_fault() is None
+
+    def first_fault(self) -> Path | None:
+        """A file of a finished run that is missing or damaged."""
+        return next(itertools.filterfalse(is_intact, self._files()), None)
+
+    def _files(self) -> Iterator[Path]:
+        yield from (self.folder / name for name in (METRICS, DATA, MODEL, REPORT, PREDICTIONS))
+        folds = [*self.data.folds, *[None] * self.settings.refit]
+        for fold, member in itertools.product(folds, self.settings.members):
+            folder = self.member_folder(fold, member)
+            if fold is not None:
+                yield from (folder / f"{side}.npz" for side in ("validation", "test"))
+            # Not `self.seeds`: a fused run's members keep their own.
+            stems = {path.stem for path in folder.glob("seed*") if "-" not in path.stem}
+            for stem in sorted(stems) or [f"seed{self.settings.seed}"]:
+                yield from (folder / f"{stem}.{suffix}" for suffix in ("json", "npz", "keras"))
 
     @property
     def seeds(self) -> range:
@@ -131,9 +148,4 @@ class Run:
         return sorted(self.member_folder(fold, member).glob("seed*.keras"))
 
     def scores(self, fold: int, member: str, side: str) -> Scores:
-        path = self.member_folder(fold, member) / f"{side}.npz"
-        if not is_intact(path):
-            raise InputError(
-                f"{path} is missing or damaged. Run the same `train` again to mend it."
-            )
-        return Scores.load(path)
+        return Scores.load(self.member_folder(fold, member) / f"{side}.npz")

@@ -13,7 +13,7 @@ from ascnet.pipelines.errors import InputError
 from ascnet.pipelines.extraction import extract
 from ascnet.pipelines.features.layers import fingerprinted
 from ascnet.pipelines.progress import say, warn
-from ascnet.pipelines.storage import write_json, write_text
+from ascnet.pipelines.storage import is_intact, write_json, write_text
 from ascnet.recipes.experiment import Experiment
 from ascnet.recipes.layering import flattened, to_toml
 from ascnet.runs.bookkeeping import data_record
@@ -58,7 +58,7 @@ def train_members(
     workshop = Workshop(corpus, clip, entries, cluster)
     splits = experiment.splits(corpus, workshop.ties)
     record = data_record(workshop, plans, splits)
-    if (run.folder / DATA).exists() and run.data.front_ends != record.front_ends:
+    if is_intact(run.folder / DATA) and run.data.front_ends != record.front_ends:
         raise InputError(f"A feature has changed since {run.folder} began. Add --overwrite.")
     write_json(run.folder / DATA, record.model_dump(mode="json"))
     for note in record.notes:

@@ -25,8 +25,11 @@ MUST_MATCH: Any = {
 def fuse(folders: Sequence[Path], fusion: Layer, out: Path, overwrite: bool = False) -> Run:
     runs = [Run(folder) for folder in folders]
     for run in runs:
-        if not run.is_finished:
-            raise InputError(f"{run.folder} is not finished. Run its `train` again to go on.")
+        if fault := run.first_fault():
+            raise InputError(
+                f"{fault} is missing or damaged. To finish or mend the run, repeat the command "
+                "that made it."
+            )
         if out.resolve() == run.folder.resolve():
             raise InputError(f"--out must be a new folder, not {run.folder}.")
     # Out-of-fold scores cover every clip, so a run with a validation set decides the clips used.

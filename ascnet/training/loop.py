@@ -74,7 +74,10 @@ class Loop:
             )
         iterator = self._cluster.iterate(batches, len(history) * steps)
         every = 1 if schedule.follows_validation else math.ceil(schedule.epochs / CURVE_POINTS)
-        with progress(title, schedule.epochs * steps, len(history) * steps) as advance:
+        with (
+            batches.callbacks.unwrapped(),
+            progress(title, schedule.epochs * steps, len(history) * steps) as advance,
+        ):
             while not schedule.is_done(history):
                 record = self._epoch(iterator, schedule, history, steps, advance)
                 if validate and (schedule.epochs - len(history) - 1) % every == 0:

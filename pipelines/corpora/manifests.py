@@ -81,8 +81,6 @@ def listed_name(row: Row) -> str:
 
 def _recording(row: Row, root: Path) -> Recording:
     name = listed_name(row)
-    if "\0" in name:
-        raise InputError(f"{row.origin}: the filename holds a null character.")
     path = _existing_form(Path(os.path.normpath(root.resolve() / name)))
     start_s, end_s = _seconds(row, "start") or 0, _seconds(row, "end")
     if end_s is not None and end_s <= start_s:

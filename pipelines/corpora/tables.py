@@ -13,6 +13,7 @@ import charset_normalizer
 from ascnet.pipelines import limits
 from ascnet.pipelines.decoding import SUFFIXES
 from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.progress import warn
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251"]
 DELIMITERS = ",\t;|"
@@ -40,8 +41,10 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is larger than the limit of {limits.TABLE_BYTES >> 20} MB.")
     readings = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=10)
     text = min(readings, key=lambda one: one.encoding != "utf_8", default=None)  # never by chance
-    if text is None:
-        raise InputError(f"{path} is not text. Save it as UTF-8.")
+    if text is None or "\0" in str(text):
+        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    if not text.encoding.startswith("utf"):  # no code page can be told from another for certain
+        warn(f"{path} is read as {text.encoding}. If a name comes out wrong, save it as UTF-8.")
     return str(text).lstrip("\ufeff")
 
 

@@ -70,9 +70,11 @@ def test_two_runs_can_fill_it_at_once(manifest):
             np.testing.assert_allclose(maps, expected_map(manifest), atol=1.1e-3)
 
 
-def test_crops_from_disk_equal_crops_from_memory(manifest):
+def test_crops_from_disk_equal_crops_from_memory(manifest, monkeypatch):
     entries, clips, starts = entries_of(manifest), np.array([5, 0, 71]), np.array([-4, 3, 15])
-    in_memory, on_disk = (MapStore(entries, size).crops(clips, starts, 10) for size in (2**30, 0))
+    in_memory = MapStore(entries).crops(clips, starts, 10)
+    monkeypatch.setattr("ascnet.pipelines.maps.IN_MEMORY_BYTES", 0)
+    on_disk = MapStore(entries).crops(clips, starts, 10)
     np.testing.assert_array_equal(in_memory, on_disk)
     np.testing.assert_array_equal(on_disk[1], first_map(manifest)[3:13])
     np.testing.assert_array_equal(on_disk[0, 0], on_disk[0, 4])

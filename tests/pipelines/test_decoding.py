@@ -1,7 +1,5 @@
 import io
-import struct
 
-import av
 import numpy as np
 import pytest
 import soundfile
@@ -13,6 +11,7 @@ from ascnet.pipelines.content import bandwidth_hz
 from ascnet.pipelines.decoding import from_array, open_source
 from ascnet.pipelines.errors import UnreadableError
 from ascnet.pipelines.wav import audio_outruns_header
+from tests import audio_files
 
 RATE = 16_000
 
@@ -66,31 +65,20 @@ def test_files_and_stretches_of_them_match_libsndfile(tmp_path, suffix):
 
 
 def test_m4a(tmp_path):
-    with av.open(tmp_path / "a.m4a", "w") as container:
-        stream = container.add_stream("aac", RATE)
-        frame = av.AudioFrame.from_ndarray(sine().T.copy(), "fltp", "stereo")
-        frame.rate, frame.pts = RATE, 0
-        container.mux([*stream.encode(frame), *stream.encode(None)])
+    audio_files.encode(tmp_path / "a.m4a", sine(), RATE, "aac")
     assert np.abs(read(tmp_path / "a.m4a")[: 3 * RATE] - sine()).mean() < 0.01
 
 
 @pytest.mark.parametrize("size", [0, 4000, 10**7, 2**32 - 1])
 @pytest.mark.parametrize("riff_size", [None, 0, 36])
 def test_a_wrong_length_in_the_header_loses_nothing(tmp_path, size, riff_size):
-    data = wav_bytes()
-    struct.pack_into("<I", data, 40, size)
-    if riff_size is not None:
-        struct.pack_into("<I", data, 4, riff_size)
-    (tmp_path / "a.wav").write_bytes(data)
+    (tmp_path / "a.wav").write_bytes(audio_files.with_wav_sizes(wav_bytes(), size, riff_size))
     np.testing.assert_allclose(read(tmp_path / "a.wav"), sine(), atol=1e-4)
 
 
 @pytest.mark.parametrize("tail", [b"", b"LIST\4\0\0\0INFO", b"TAG" + b"\1" * 125])
 def test_extra_chunks_are_not_audio(tmp_path, tail):
-    data = wav_bytes()
-    data[12:12] = b"JUNK\3\0\0\0abc\0" + b"bext" + struct.pack("<I", 602) + bytes(602)
-    struct.pack_into("<I", data, 4, len(data) - 8)
-    (tmp_path / "a.wav").write_bytes(data + tail)
+    (tmp_path / "a.wav").write_bytes(audio_files.with_extra_chunks(wav_bytes()) + tail)
     np.testing.assert_allclose(read(tmp_path / "a.wav"), sine(), atol=1e-4)
 
 
@@ -98,10 +86,8 @@ def test_extra_chunks_are_not_audio(tmp_path, tail):
 def test_mp3_with_a_wrong_frame_count(tmp_path, factor):
     path = tmp_path / "a.mp3"
     soundfile.write(path, sine(), RATE)
-    clean, data = read(path), bytearray(path.read_bytes())
-    at = max(data.find(b"Xing"), data.find(b"Info")) + 8
-    struct.pack_into(">I", data, at, int(struct.unpack_from(">I", data, at)[0] * factor))
-    path.write_bytes(data)
+    clean = read(path)
+    path.write_bytes(audio_files.with_mp3_frames_times(path.read_bytes(), factor))
     np.testing.assert_allclose(read(path)[: len(clean)], clean, atol=1e-4)
 
 
@@ -109,17 +95,8 @@ def test_mp3_with_a_wrong_frame_count(tmp_path, factor):
 def test_ogg_with_a_wrong_frame_count(tmp_path, granule):
     path = tmp_path / "a.ogg"
     soundfile.write(path, sine(9), RATE)
-    clean, data = read(path), bytearray(path.read_bytes())
-    last = data.rfind(b"OggS")
-    struct.pack_into("<q", data, last + 6, granule)
-    struct.pack_into("<I", data, last + 22, 0)
-    checksum = 0
-    for byte in data[last:]:
-        checksum ^= byte << 24
-        for _ in range(8):
-            checksum = checksum << 1 ^ (0x104C11DB7 if checksum >> 31 else 0)
-    struct.pack_into("<I", data, last + 22, checksum)
-    path.write_bytes(data)
+    clean = read(path)
+    path.write_bytes(audio_files.with_ogg_length(path.read_bytes(), granule))
     np.testing.assert_allclose(read(path)[: len(clean)], clean, atol=1e-4)
 
 
@@ -188,12 +165,8 @@ def test_fuzzed_headers_give_samples_or_a_cause(tmp_path_factory, changes, lengt
 
 def test_tags_need_not_be_unicode(tmp_path):
     path = tmp_path / "a.ogg"
-    with av.open(path, "w") as container:
-        container.metadata["title"] = b"caf\xe9".decode(errors="surrogateescape")
-        stream = container.add_stream("flac", RATE)
-        frame = av.AudioFrame.from_ndarray(sine().T.copy(), "fltp", "stereo")
-        frame.rate, frame.pts = RATE, 0
-        container.mux([*stream.encode(frame), *stream.encode(None)])
+    title = b"caf\xe9".decode(errors="surrogateescape")
+    audio_files.encode(path, sine(), RATE, "flac", title=title)
     assert b"caf\xe9" in path.read_bytes()
     np.testing.assert_allclose(read(path), sine(), atol=1e-4)
 
