@@ -1,5 +1,7 @@
 """The `ascnet` command. Each command imports what it needs only when it runs."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -55,6 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from ascnet.pipelines.memory import keep_freed_memory
 
     keep_freed_memory()
+    atexit.register(gc.freeze)  # or Python spends a second collecting what it is about to drop
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be valid text
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

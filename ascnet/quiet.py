@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ascnet.pipelines.memory import keep_freed_memory
+from ascnet.pipelines.memory import collector_paused, keep_freed_memory
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def native_output_hidden() -> Iterator[None]:
 def start_tensorflow() -> None:
     """Call before importing a module that imports TensorFlow."""
     keep_freed_memory()
-    with native_output_hidden():
+    with native_output_hidden(), collector_paused():
         import tensorflow as tf
 
         tf.config.list_physical_devices()

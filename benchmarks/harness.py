@@ -17,12 +17,16 @@ ASCNET = [sys.executable, "-m", "ascnet"]
 
 
 def race(
-    contestants: dict[str, Callable[[], object]], rounds: int, repeats: int = 1
+    contestants: dict[str, Callable[[], object]],
+    rounds: int,
+    repeats: int = 1,
+    before: Callable[[], object] = lambda: None,
 ) -> dict[str, float]:
     """Median seconds a call, taking turns so that all meet the same conditions."""
     seconds: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(rounds + 1):
         for name, work in contestants.items():
+            before()
             started = time.perf_counter()
             for _ in range(repeats):
                 work()

@@ -21,6 +21,7 @@ from ascnet.pipelines.cores import usable_cores
 from ascnet.pipelines.progress import console
 from ascnet.pipelines.storage import remove
 from ascnet.quiet import start_tensorflow
+from ascnet.tasks.fusing import fuse
 from benchmarks import peers
 from benchmarks.harness import noise, open_workshop, print_ratios, race, write_corpus
 
@@ -36,12 +37,12 @@ def features(folder: Path) -> None:
             stereo,
             48_000,
             {"librosa": peers.fbank(), "audioFlux": peers.fbank_by_audioflux()},
-            9,
+            15,
             10,
         ),
-        ("scalogram", stereo, 48_000, {"librosa": peers.scalogram()}, 9, 5),
+        ("scalogram", stereo, 48_000, {"librosa": peers.scalogram()}, 15, 10),
         ("hpss", mono, 44_100, {"librosa": peers.hpss()}, 3, 3),
-        ("spd", mono, 44_100, {"librosa": peers.spd()}, 9, 20),
+        ("spd", mono, 44_100, {"librosa": peers.spd()}, 15, 40),
         ("scattering", mono, 44_100, {"kymatio": peers.scattering(len(mono))}, 3, 1),
     ]:
         channels = "leftright" if waveform is stereo else "mono"
@@ -62,9 +63,12 @@ def extraction(folder: Path, files: int = 1000) -> None:
     paths = sorted(corpus.rglob("*.wav"))
 
     def ours() -> None:
+        open_workshop(corpus, "fbank-leftright-none-fcnn", {})
+
+    def clear() -> None:
         for path in [folder / "cache", *corpus.rglob("*.npy")]:
             remove(path)
-        open_workshop(corpus, "fbank-leftright-none-fcnn", {})
+        os.sync()
 
     os.environ.update(ONE_THREAD)
     with ProcessPoolExecutor(usable_cores(), SPAWN) as pool:
@@ -72,7 +76,8 @@ def extraction(folder: Path, files: int = 1000) -> None:
             "ascnet": ours,
             "librosa pool": lambda: list(pool.map(_cache_with_librosa, paths, chunksize=10)),
         }
-        print_ratios(f"{files} files into the cache, per file", race(contestants, 1), files)
+        seconds = race(contestants, 3, before=clear)
+        print_ratios(f"{files} files into the cache, per file", seconds, files)
 
 
 def _stepper(learner: object, dataset: object) -> Callable[[], object]:
@@ -144,10 +149,22 @@ def labelling(folder: Path) -> None:
         "ascnet": lambda: list(Labelling(run.model, open_inputs([hour]))),
         "librosa and Keras": clip_by_clip,
     }
-    print_ratios("labelling an hour, per clip", race(contestants, 1), 360)
+    print_ratios("labelling an hour, per clip", race(contestants, 3), 360)
 
 
-PARTS = {part.__name__: part for part in (features, extraction, training, labelling)}
+def ensemble(folder: Path) -> None:
+    corpus, waveform = write_corpus(folder, 40), noise(120, 48_000, 2)
+    systems = [f"scalogram-avediff-none-{name}" for name in ("dcnn", "dcnn_dct", "incepgru_v1")]
+    runs = [ascnet.fit(corpus, system=name, epochs=1, out=folder / name) for name in systems]
+    fused = fuse([run.folder for run in runs], {}, folder / "fused")
+    contestants = {
+        "ascnet": lambda: fused.model.predict(waveform, 48_000),
+        "members in turn": lambda: [run.model.predict(waveform, 48_000) for run in runs],
+    }
+    print_ratios("three members on one feature, per clip", race(contestants, 5), 12)
+
+
+PARTS = {part.__name__: part for part in (features, extraction, training, labelling, ensemble)}
 
 if __name__ == "__main__":
     if part := os.environ.get("BENCHMARK_PART"):

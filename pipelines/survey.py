@@ -6,14 +6,13 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import xxhash
 
-from ascnet.pipelines.cores import usable_cores
+from ascnet.pipelines.cores import in_threads
 from ascnet.pipelines.corpora.corpus import Corpus
 from ascnet.pipelines.decoding import open_source
 from ascnet.pipelines.errors import UnreadableError
@@ -59,8 +58,8 @@ def _headers(paths: Iterable[Path]) -> dict[Path, Header | str]:
             if row := index.execute("SELECT header FROM files WHERE stamp = ?", [stamp]).fetchone():
                 found[path] = Header(*json.loads(row[0]))
         new, fresh = [path for path in stamps if path not in found], []
-        with ThreadPoolExecutor(usable_cores()) as pool, progress("Reading", len(new)) as advance:
-            for path, header in zip(new, pool.map(_read_header, new)):
+        with progress("Reading", len(new)) as advance:
+            for path, header in zip(new, in_threads(_read_header, new)):
                 found[path] = header
                 if stamps[path] and isinstance(header, Header):
                     fresh.append((stamps[path], json.dumps(astuple(header))))

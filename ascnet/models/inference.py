@@ -1,28 +1,26 @@
 """`ascnet.load`: one interface to a run, a `.keras` model, a SavedModel and a LiteRT file."""
 
-import importlib.util
 import itertools
 import json
 import os
-import threading
 import warnings
-import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xxhash
 
 from ascnet.models.card import CARD_FILE, Card
-from ascnet.pipelines.cores import usable_cores
+from ascnet.models.litert import Interpreters, read_litert
+from ascnet.pipelines.cores import in_threads
 from ascnet.pipelines.decoding import from_array
 from ascnet.pipelines.errors import InputError, UnreadableError
 from ascnet.pipelines.listening import Listener
-from ascnet.quiet import native_output_hidden, start_tensorflow
+from ascnet.quiet import start_tensorflow
 
 VALUES_PER_BATCH, MOST_CLIPS_PER_BATCH = 2**22, 32
+BATCHES_AT_ONCE = 2  # one alone leaves cores idle between its larger operations
 SAVED_MODEL_CARD = Path("assets.extra") / CARD_FILE
 
 
@@ -56,7 +54,7 @@ class Model:
         source = from_array(waveform, sample_rate or clip.rate_hz, is_map=bool(clip.bands))
         listener = Listener(source)
         batches = _batched(listener.clips(clip), self.batch_size)
-        scores = np.concatenate([self.score_clips(batch) for batch in batches])
+        scores = np.concatenate(list(in_threads(self.score_clips, batches, BATCHES_AT_ONCE)))
         if not np.isfinite(scores).all():
             raise UnreadableError("The waveform's values are too large to analyse.")
         for doubt in self.card.doubts(listener.content()):
@@ -116,33 +114,5 @@ def _load_saved_model(path: Path) -> Model:
 
 
 def _load_litert(path: Path) -> Model:
-    try:
-        with zipfile.ZipFile(path) as appended:
-            card, checksum = json.loads(appended.read(CARD_FILE)), appended.comment
-            start = appended.infolist()[0].header_offset
-    except (zipfile.BadZipFile, KeyError, ValueError) as error:
-        raise InputError(f"{path} is damaged, or is not an ascnet model.") from error
-    program = path.read_bytes()[:start]
-    if checksum_of(program) != checksum:
-        raise InputError(f"{path} is damaged.")
-    if not importlib.util.find_spec("ai_edge_litert"):
-        raise InputError("Running a LiteRT model needs the ai-edge-litert package.")
-    with native_output_hidden():
-        from ai_edge_litert.interpreter import Interpreter
-
-        interpreter = Interpreter(model_content=program, num_threads=usable_cores())
-        interpreter.allocate_tensors()
-    (given,), (taken,) = interpreter.get_input_details(), interpreter.get_output_details()
-    one_at_a_time = threading.Lock()
-
-    def score_one(clip: np.ndarray) -> np.ndarray:
-        with one_at_a_time:
-            interpreter.set_tensor(given["index"], clip[None])
-            interpreter.invoke()
-            return interpreter.get_tensor(taken["index"])[0]
-
-    return Model(Card.from_dict(card), lambda clips: np.stack([score_one(clip) for clip in clips]))
-
-
-def checksum_of(program: bytes) -> bytes:
-    return xxhash.xxh3_64_hexdigest(program).encode()
+    program, card = read_litert(path)
+    return Model(card, Interpreters(program))

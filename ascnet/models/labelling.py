@@ -1,14 +1,14 @@
 """Running a model over many recordings: streamed, batched across files, decoded ahead."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from ascnet.models.inference import Model
+from ascnet.models.inference import BATCHES_AT_ONCE, Model
 from ascnet.pipelines.content import Content
+from ascnet.pipelines.cores import in_threads
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.errors import InputError, UnreadableError, first_few
 from ascnet.pipelines.listening import listening
@@ -60,19 +60,14 @@ class Labelling:
             raise InputError("No recording could be read.")
 
     def _outcomes(self) -> Iterator[tuple[int, Content | str, np.ndarray]]:
-        batches, rows, done = self._batches(), defaultdict(list), 0.0
-        with (
-            ThreadPoolExecutor(1) as decoder,
-            progress("Labelling", len(self._recordings)) as advance,
-        ):
-            upcoming = decoder.submit(next, batches, None)
-            while batch := upcoming.result():
-                upcoming = decoder.submit(next, batches, None)
-                if batch.clips:
-                    for owner, row in zip(
-                        batch.owners, self._model.score_clips(np.stack(batch.clips))
-                    ):
-                        rows[owner].append(row)
+        def scored(batch: _Batch) -> tuple[_Batch, Iterable[np.ndarray]]:
+            return batch, self._model.score_clips(np.stack(batch.clips)) if batch.clips else ()
+
+        rows, done = defaultdict(list), 0.0
+        with progress("Labelling", len(self._recordings)) as advance:
+            for batch, scores in in_threads(scored, self._batches(), BATCHES_AT_ONCE):
+                for owner, row in zip(batch.owners, scores):
+                    rows[owner].append(row)
                 advance(batch.progress - done)
                 done = batch.progress
                 for index, outcome in batch.ended:

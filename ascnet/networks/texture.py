@@ -47,8 +47,9 @@ def _statistics(maps: tf.Tensor) -> tf.Tensor:
         if scale in DETAILED_SCALES:
             log_deviation, *others = _shape_of(changes, channels)
             statistics += [log_deviation - activity, *others]
-        even = levels.shape[1] // 2 * 2
-        levels = (levels[:, 0:even:2] + levels[:, 1:even:2]) / 2
+        count, width = levels.shape[1] // 2, levels.shape[2]
+        pairs = tf.reshape(levels[:, : 2 * count], [-1, count, 2 * width])  # a stride is slow
+        levels = (pairs[..., :width] + pairs[..., width:]) / 2
     return tf.concat(statistics, axis=1)
 
 

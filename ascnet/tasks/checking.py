@@ -2,14 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from ascnet.pipelines.content import Content
-from ascnet.pipelines.cores import usable_cores
+from ascnet.pipelines.cores import in_threads
 from ascnet.pipelines.corpora.corpus import Corpus, Recording
 from ascnet.pipelines.corpora.opening import open_labelled
 from ascnet.pipelines.errors import UnreadableError, first_few
@@ -42,11 +41,8 @@ def check_corpus(data: str, settings: Settings) -> Findings:
     corpus = open_labelled(data, settings.split.group_pattern)
     heard, unreadable = [], []
     listen = partial(_listen, map_rate_hz=1000 / settings.clips.map_hop_ms)
-    with (
-        ThreadPoolExecutor(usable_cores()) as pool,
-        progress("Checking", len(corpus.recordings)) as advance,
-    ):
-        for outcome in pool.map(listen, corpus.recordings):
+    with progress("Checking", len(corpus.recordings)) as advance:
+        for outcome in in_threads(listen, corpus.recordings):
             if isinstance(outcome, str):
                 unreadable.append(outcome)
             else:

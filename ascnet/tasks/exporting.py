@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import io
-import json
 import time
 import zipfile
 from dataclasses import dataclass
@@ -12,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from ascnet.models.card import CARD_FILE
-from ascnet.models.inference import SAVED_MODEL_CARD, Model, checksum_of, load
+from ascnet.models.inference import SAVED_MODEL_CARD, Model, load
+from ascnet.models.litert import write_litert
 from ascnet.networks.building import STANDARDISE
 from ascnet.pipelines.errors import InputError
 from ascnet.pipelines.features.chunks import portable_graph
@@ -42,7 +41,7 @@ def export(source: Path, out: Path, form: str, quantise: bool = False) -> Export
         raise InputError(f"{source} is an export. Export from the run or its model.keras.")
     with replacing(out) as partial:
         if form == "litert":
-            _write_litert(model, partial, quantise)
+            write_litert(partial, _converted(model, quantise), model.card)
         else:
             _write_saved_model(model, partial)
         exported = _compare(model, partial)
@@ -92,7 +91,7 @@ def _write_saved_model(model: Model, path: Path) -> None:
     write_json(path / SAVED_MODEL_CARD, card.to_dict())
 
 
-def _write_litert(model: Model, path: Path, quantise: bool) -> None:
+def _converted(model: Model, quantise: bool) -> bytes:
     if any(system.startswith("scattering-") for system in model.card.systems):
         raise InputError("LiteRT has no operations for scattering. Use --format savedmodel.")
     module = tf.Module()
@@ -104,13 +103,9 @@ def _write_litert(model: Model, path: Path, quantise: bool) -> None:
     converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantise else []
     try:
         with native_output_hidden(), contextlib.redirect_stdout(io.StringIO()):
-            program = converter.convert()
+            return converter.convert()
     except Exception as error:  # the converter's error class is not public
         raise InputError(f"The model cannot be converted to LiteRT: {str(error)[:600]}") from error
-    path.write_bytes(program)
-    with zipfile.ZipFile(path, "a") as appended:  # LiteRT's own way of attaching files
-        appended.writestr(CARD_FILE, json.dumps(model.card.to_dict()))
-        appended.comment = checksum_of(program)
 
 
 def _compare(model: Model, path: Path) -> Exported:

@@ -4,7 +4,6 @@ import functools
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from ascnet.pipelines import limits
 from ascnet.pipelines.clips import ClipFormat, conform
-from ascnet.pipelines.cores import usable_cores
+from ascnet.pipelines.cores import in_threads
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.corpora.opening import open_inputs
 from ascnet.pipelines.decoding import Source, from_array, open_source
@@ -91,7 +90,8 @@ def _traced(spec: MapSpec, deltas: bool, channels: int) -> Callable[[np.ndarray]
     function = (lambda waveforms: Deltas()(layer(waveforms))) if deltas else layer
     if spec.transform in ANY_LENGTH:
         signature = tf.TensorSpec((1, None, channels))
-        function = tf.function(function, autograph=False).get_concrete_function(signature)
+        traced = tf.function(function, autograph=False).get_concrete_function(signature)
+        function = traced.inference_fn
     return lambda waveforms: function(tf.constant(waveforms)).numpy()
 
 
@@ -99,7 +99,10 @@ def write_features(inputs: Sequence[str], extractor: Extractor, out: Path, plot:
     """A STEM.npy for each recording. Returns what was skipped."""
     recordings, skipped = open_inputs(inputs), []
 
-    def write(recording: Recording, stem: str) -> np.ndarray | str:
+    stems = _stems(recordings)
+
+    def write(index: int) -> np.ndarray | str:
+        recording, stem = recordings[index], stems[index]
         try:
             with open_source(recording.path) as source:
                 maps = extractor(source, recording.start_s, recording.end_s)
@@ -109,10 +112,9 @@ def write_features(inputs: Sequence[str], extractor: Extractor, out: Path, plot:
             np.save(partial, maps)
         return maps
 
-    stems = _stems(recordings)
     start_tensorflow()
-    with ThreadPoolExecutor(usable_cores()) as pool, progress("Features", len(stems)) as advance:
-        for stem, outcome in zip(stems, pool.map(write, recordings, stems)):
+    with progress("Features", len(stems)) as advance:
+        for stem, outcome in zip(stems, in_threads(write, range(len(stems)))):
             if isinstance(outcome, str):
                 skipped.append(outcome)
                 warn(f"Skipped {outcome}")

@@ -58,21 +58,24 @@ class Chunked:
             per_chunk = -(-frames // count)
         step = per_chunk * self._stride
         right_pad = count * step + self._halo - left_pad - size_of(signals, 1)
-        rest = signals.shape[2:].as_list()
-        padding = [[0, 0], [left_pad, tf.maximum(right_pad, 0)], *[[0, 0]] * len(rest)]
-        padded = tf.pad(signals, padding)
+        shape, width = [step + self._halo, *signals.shape[2:]], math.prod(signals.shape[2:])
+        rows = tf.reshape(signals, [size_of(signals, 0), -1])  # a short last axis is slow to copy
+        padded = tf.pad(rows, [[0, 0], [left_pad * width, tf.maximum(right_pad, 0) * width]])
         if is_portable():
-            return tf.stack([self._kernel(one[: step + self._halo]) for one in tf.unstack(padded)])
+            wholes = (tf.reshape(row[: math.prod(shape)], shape) for row in tf.unstack(padded))
+            return tf.stack([self._kernel(whole) for whole in wholes])
 
-        flat, shape = tf.reshape(padded, [-1]), [step + self._halo, *rest]  # sliced without a copy
+        flat = tf.reshape(padded, [-1])  # sliced without a copy
+        row_size = tf.shape(padded, tf.int64)[1]
 
         def one_chunk(index: tf.Tensor) -> tf.Tensor:
-            first = tf.cast(index // count * size_of(padded, 1) + index % count * step, tf.int64)
-            values = tf.slice(
-                flat, [first * math.prod(rest)], tf.constant([math.prod(shape)], tf.int64)
-            )
+            row, chunk = (tf.cast(number, tf.int64) for number in (index // count, index % count))
+            first = row * row_size + chunk * (step * width)
+            values = tf.slice(flat, [first], tf.constant([math.prod(shape)], tf.int64))
             return self._kernel(tf.reshape(values, shape))
 
         indices = tf.range(size_of(signals, 0) * count)
         chunks = tf.map_fn(one_chunk, indices, fn_output_signature=tf.float32)
-        return tf.reshape(chunks, [-1, count * per_chunk, *chunks.shape[2:]])[:, :frames]
+        frame = chunks.shape[2:]
+        rows = tf.reshape(chunks, [size_of(signals, 0), -1])[:, : frames * math.prod(frame)]
+        return tf.reshape(rows, [size_of(signals, 0), frames, *frame])

@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from ascnet.pipelines.features.catalogue import MapSpec
-from ascnet.pipelines.features.spectra import Transform, log_floored, mixed, real_and_imaginary
+from ascnet.pipelines.features.spectra import Transform, as_floats, log_floored, mixed
 
 WAVELETS_PER_OCTAVE = (8, 1)  # in each order
 NEGLIGIBLE = 1e-7  # of a filter's peak
@@ -100,8 +100,7 @@ def _spectra(signals: tf.Tensor) -> tf.Tensor:
 
 def _envelopes(spectra: tf.Tensor) -> tf.Tensor:
     """The spectra of the moduli of the signals with these spectra."""
-    parts = tf.square(real_and_imaginary(tf.signal.ifft(spectra)))
-    return _spectra(tf.sqrt(tf.reduce_sum(parts, axis=-1)))
+    return _spectra(tf.sqrt(tf.reduce_sum(tf.square(as_floats(tf.signal.ifft(spectra))), axis=-1)))
 
 
 _bank = functools.lru_cache(maxsize=4)(Bank)

@@ -12,7 +12,7 @@ from ascnet.pipelines.features.filterbanks import apply_bank, mel_bank, morlet_b
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
 # Each call of the FFT plans it anew, so chunks are long; but they should stay in the cache.
-CHUNK_S, MOST_FFT_VALUES = 3.34, 2**20
+MONO_CHUNK_S, STEREO_CHUNK_S, MOST_FFT_VALUES = 5, 2, 2**20
 DISTRIBUTION_BINS = 64
 
 
@@ -22,7 +22,9 @@ def log_floored(values: tf.Tensor) -> tf.Tensor:
 
 def mixed(waveforms: tf.Tensor, channels: str) -> list[tf.Tensor]:
     """(..., samples, channels) -> the signals to analyse, each (..., samples)."""
-    signals = tf.unstack(waveforms, axis=-1)
+    if is_portable():  # LiteRT takes a last axis apart one value at a time
+        waveforms = tf.linalg.matrix_transpose(waveforms)
+    signals = tf.unstack(waveforms, axis=-2 if is_portable() else -1)
     if len(signals) == 1 or channels == "leftright":
         return signals
     left, right = signals
@@ -42,17 +44,19 @@ def from_spectra(spec: MapSpec, finish: Transform) -> Transform:
         count = hops.shape[1] - len(pieces) + 1
         tapered = [hops[:, i : i + count, : len(piece)] * piece for i, piece in enumerate(pieces)]
         zeros = tf.zeros([signals.shape[0], count, spec.fft_size - spec.window])
+        # Adding padded parts would save a pass, but in XLA it is at times twenty times slower.
         return tf.concat([*tapered, zeros], axis=2)  # (channels, frames, FFT size)
 
     @compiled
     def finished(parts: tf.Tensor) -> tf.Tensor:
-        power = tf.square(parts[..., 0]) + tf.square(parts[..., 1])
+        power = power_of(parts)
         values = finish(tf.reshape(power, [-1, power.shape[2]]))
         return tf.transpose(tf.reshape(values, [*power.shape[:2], -1]), [1, 2, 0])
 
+    chunk_s = MONO_CHUNK_S if spec.channels == "mono" else STEREO_CHUNK_S
     chunked = Chunked(
-        lambda waveform: finished(real_and_imaginary(tf.signal.rfft(tapered_frames(waveform)))),
-        frames=min(math.ceil(CHUNK_S * spec.rate_hz / spec.hop), MOST_FFT_VALUES // spec.fft_size),
+        lambda waveform: finished(as_floats(tf.signal.rfft(tapered_frames(waveform)))),
+        frames=min(math.ceil(chunk_s * spec.rate_hz / spec.hop), MOST_FFT_VALUES // spec.fft_size),
         stride=spec.hop,
         halo=(len(pieces) - 1) * spec.hop,
     )
@@ -64,11 +68,16 @@ def per_channel(transform: Transform, values: tf.Tensor) -> tf.Tensor:
     return tf.concat([transform(channel) for channel in tf.unstack(values, axis=-1)], axis=-1)
 
 
-def real_and_imaginary(spectra: tf.Tensor) -> tf.Tensor:
-    """As a last axis of two, which XLA vectorises as it does not complex numbers."""
-    if is_portable():
-        return tf.stack([tf.math.real(spectra), tf.math.imag(spectra)], axis=-1)
-    return tf.bitcast(spectra, tf.float32)
+def as_floats(spectra: tf.Tensor) -> tf.Tensor:
+    """With a last axis of two, which XLA vectorises as it does not complex numbers."""
+    return spectra if is_portable() else tf.bitcast(spectra, tf.float32)
+
+
+def power_of(parts: tf.Tensor) -> tf.Tensor:
+    """The squared modulus of what `as_floats` gave."""
+    if parts.dtype.is_complex:
+        return tf.square(tf.math.real(parts)) + tf.square(tf.math.imag(parts))
+    return tf.square(parts[..., 0]) + tf.square(parts[..., 1])
 
 
 def _log_bank(spec: MapSpec, bank: np.ndarray) -> Transform:
@@ -91,10 +100,12 @@ def power_distribution(spec: MapSpec) -> Transform:
     mel = log_mel(spec)
 
     def distribution(maps: tf.Tensor) -> tf.Tensor:  # (batch, frames, bands)
-        low = tf.reduce_min(maps, axis=[1, 2], keepdims=True)
-        span = tf.maximum(tf.reduce_max(maps, axis=[1, 2], keepdims=True) - low, POWER_FLOOR)
-        bins = tf.cast((maps - low) / (span / DISTRIBUTION_BINS), tf.int32)
-        return _shares(tf.minimum(bins, DISTRIBUTION_BINS - 1))[..., None]
+        values = tf.reshape(maps, [size_of(maps, 0), -1])
+        low = tf.reduce_min(values, axis=1, keepdims=True)
+        span = tf.maximum(tf.reduce_max(values, axis=1, keepdims=True) - low, POWER_FLOOR)
+        bins = tf.cast((values - low) / (span / DISTRIBUTION_BINS), tf.int32)
+        shape = [size_of(maps, axis) for axis in range(3)]
+        return _shares(tf.reshape(tf.minimum(bins, DISTRIBUTION_BINS - 1), shape))[..., None]
 
     return lambda waveforms: per_channel(distribution, mel(waveforms))
 

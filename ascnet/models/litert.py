@@ -1,0 +1,72 @@
+"""A LiteRT file: the program, then a zip that holds the card and the program's checksum."""
+
+import importlib.util
+import json
+import queue
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from ascnet.models.card import CARD_FILE, Card
+from ascnet.pipelines.cores import in_threads, usable_cores
+from ascnet.pipelines.errors import InputError
+from ascnet.quiet import native_output_hidden
+
+MOST_COPIES, MOST_COPIED_BYTES = 8, 2**27
+
+
+def write_litert(path: Path, program: bytes, card: Card) -> None:
+    path.write_bytes(program)
+    with zipfile.ZipFile(path, "a") as appended:  # LiteRT's own way of attaching files
+        appended.writestr(CARD_FILE, json.dumps(card.to_dict()))
+        appended.comment = _checksum(program)
+
+
+def read_litert(path: Path) -> tuple[bytes, Card]:
+    try:
+        with zipfile.ZipFile(path) as appended:
+            card, checksum = json.loads(appended.read(CARD_FILE)), appended.comment
+            start = appended.infolist()[0].header_offset
+    except (zipfile.BadZipFile, KeyError, ValueError) as error:
+        raise InputError(f"{path} is damaged, or is not an ascnet model.") from error
+    with path.open("rb") as file:
+        program = file.read(start)
+    if _checksum(program) != checksum:
+        raise InputError(f"{path} is damaged.")
+    return program, Card.from_dict(card)
+
+
+class Interpreters:
+    """Scores a batch of clips side by side, since LiteRT's FFT uses only one thread."""
+
+    def __init__(self, program: bytes) -> None:
+        if not importlib.util.find_spec("ai_edge_litert"):
+            raise InputError("Running a LiteRT model needs the ai-edge-litert package.")
+        cores = usable_cores()
+        self._copies = max(1, min(cores, MOST_COPIES, MOST_COPIED_BYTES // len(program)))
+        self._idle: queue.SimpleQueue = queue.SimpleQueue()
+        with native_output_hidden():
+            from ai_edge_litert.interpreter import Interpreter
+
+            for _ in range(self._copies):
+                interpreter = Interpreter(model_content=program, num_threads=cores // self._copies)
+                interpreter.allocate_tensors()
+                self._idle.put(interpreter)
+
+    def __call__(self, clips: np.ndarray) -> np.ndarray:
+        return np.stack(list(in_threads(self._score, clips, self._copies)))
+
+    def _score(self, clip: np.ndarray) -> np.ndarray:
+        interpreter = self._idle.get()
+        try:
+            interpreter.set_tensor(interpreter.get_input_details()[0]["index"], clip[None])
+            interpreter.invoke()
+            return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])[0]
+        finally:
+            self._idle.put(interpreter)
+
+
+def _checksum(program: bytes) -> bytes:
+    return xxhash.xxh3_64_hexdigest(program).encode()
