@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")  # or large tensors are mapped every step
 
 if TYPE_CHECKING:
     from ascnet.models.inference import Model, load

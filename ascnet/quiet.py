@@ -1,13 +1,12 @@
-"""Keeping TensorFlow's native logging off the user's screen."""
+"""Starting TensorFlow, with its native logging kept off the user's screen."""
 
 import functools
+import gc
 import logging
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from ascnet.pipelines.memory import collector_paused, keep_freed_memory
 
 
 @contextmanager
@@ -25,11 +24,22 @@ def native_output_hidden() -> Iterator[None]:
         os.close(saved)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The import makes a million objects and no garbage."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
+
+
 @functools.cache
 def start_tensorflow() -> None:
     """Call before importing a module that imports TensorFlow."""
-    keep_freed_memory()
-    with native_output_hidden(), collector_paused():
+    with native_output_hidden(), _collector_paused():
         import tensorflow as tf
 
         tf.config.list_physical_devices()

@@ -65,15 +65,14 @@ def cut(blocks: Iterable[np.ndarray], length: int) -> Iterator[np.ndarray]:
     """
     previous, pending, waiting = None, [], 0
     for block in blocks:
-        pending.append(block)
-        waiting += len(block)
-        if waiting >= length:
-            joined = np.concatenate(pending) if len(pending) > 1 else block
-            for start in range(0, waiting - length + 1, length):
-                previous = joined[start : start + length]
-                yield previous
-            waiting %= length
-            pending = [joined[len(joined) - waiting :]] if waiting else []
+        while waiting + len(block) >= length:
+            rest, block = block[: length - waiting], block[length - waiting :]
+            previous = np.concatenate([*pending, rest]) if pending else rest
+            yield previous
+            pending, waiting = [], 0
+        if len(block):
+            pending.append(block)
+            waiting += len(block)
     if previous is None:
         if not waiting:
             raise UnreadableError("it is too short to hold a sample at the model's rate")

@@ -64,7 +64,7 @@ def _compute(
     layers = [FeatureMap(spec.model_dump()) for spec in specs]
     contents: dict[int, Content] = {}
     failures: dict[int, str] = {}
-    queue, callbacks = itertools.count(), Callbacks()
+    callbacks = Callbacks()
 
     def clips_of(index: int) -> Iterator[tuple[int, bool, np.ndarray]]:
         """Recording, whether this is its last clip, clip."""
@@ -80,28 +80,31 @@ def _compute(
         except UnreadableError as error:
             failures[index] = str(error)
 
-    def decode() -> Iterator[tuple[int, bool, np.ndarray]]:
-        """Each core runs one of these."""
-        while (index := next(queue)) < len(recordings):
-            with callbacks.watched():
-                yield from clips_of(index)
+    queue = iter(range(len(recordings)))
+    streams = [itertools.chain.from_iterable(map(clips_of, queue)) for _ in range(cores)]
+
+    @callbacks.watched()
+    def next_clip(core: int) -> tuple[int, bool, np.ndarray]:
+        return next(streams[core], (-1, True, np.empty(0, np.float32)))
+
+    def decoded(core: tf.Tensor) -> tf.data.Dataset:
+        # Not `from_generator`, which makes malloc map every array anew for the rest of the process.
+        calls = tf.data.Dataset.from_tensors(core).repeat()
+        kinds = [tf.int64, tf.bool, tf.float32]
+        clips = calls.map(lambda core: tuple(tf.numpy_function(next_clip, [core], kinds)))
+        return clips.take_while(lambda index, *_: tf.reshape(index, []) >= 0)
+
+    def features(index: tf.Tensor, last: tf.Tensor, samples: tf.Tensor) -> tuple:
+        batch = tf.ensure_shape(samples, clip.shape)[None]
+        return index, last, tuple(layer(batch) for layer in layers)
 
     options = tf.data.Options()
     options.threading.max_intra_op_parallelism = 1  # each core has a clip of its own
     options.autotune.enabled = False  # at the end, it would be waited for, up to a minute
-    signature = (tf.TensorSpec((), tf.int64), tf.TensorSpec((), tf.bool), tf.TensorSpec(clip.shape))
     dataset = (
         tf.data.Dataset.range(cores)
-        .interleave(
-            lambda _: tf.data.Dataset.from_generator(decode, output_signature=signature),
-            cycle_length=cores,
-            num_parallel_calls=cores,
-            deterministic=False,
-        )
-        .map(
-            lambda index, last, samples: (index, last, tuple(f(samples[None]) for f in layers)),
-            num_parallel_calls=cores,
-        )
+        .interleave(decoded, cycle_length=cores, num_parallel_calls=cores, deterministic=False)
+        .map(features, num_parallel_calls=cores)
         .prefetch(cores)
         .with_options(options)
     )

@@ -42,7 +42,8 @@ def read_pcm(file: io.FileIO, frames: int, channels: int, width: int) -> np.ndar
     data = np.empty(spare + frames * channels * width, np.uint8)
     frames = file.readinto(data[spare:].data) // (channels * width)
     words = np.ndarray((frames, channels), "<i4", data, strides=(channels * width, width))
-    return np.multiply(words >> 8 * spare, 2.0 ** (1 - 8 * width), dtype=np.float32)
+    samples = np.right_shift(words, 8 * spare, out=np.empty(words.shape, np.float32))
+    return np.multiply(samples, 2.0 ** (1 - 8 * width), out=samples)
 
 
 def _is_audio(file: BinaryIO, position: int, end: int) -> bool:

@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,10 @@ from ascnet.pipelines.errors import InputError, UnreadableError
 from ascnet.pipelines.listening import Listener
 from ascnet.quiet import start_tensorflow
 
-VALUES_PER_BATCH, MOST_CLIPS_PER_BATCH = 2**22, 32
+VALUES_PER_BATCH, MOST_CLIPS_PER_BATCH = 6_000_000, 32
 BATCHES_AT_ONCE = 2  # one alone leaves cores idle between its larger operations
 SAVED_MODEL_CARD = Path("assets.extra") / CARD_FILE
+Clips = Iterable[np.ndarray]  # each of `card.clip.shape`
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Model:
     """Waveform in, probabilities out."""
 
     card: Card
-    score_clips: Callable[[np.ndarray], np.ndarray]  # (batch, *card.clip.shape) -> (batch, labels)
+    score_clips: Callable[[Clips], np.ndarray]  # -> (clips, labels)
     keras_model: Any = None  # unless it was loaded from an export
 
     @property
@@ -53,7 +54,8 @@ class Model:
             raise InputError("predict needs the waveform's sample_rate.")
         source = from_array(waveform, sample_rate or clip.rate_hz, is_map=bool(clip.bands))
         listener = Listener(source)
-        batches = _batched(listener.clips(clip), self.batch_size)
+        clips = listener.clips(clip)
+        batches = iter(lambda: list(itertools.islice(clips, self.batch_size)), [])
         scores = np.concatenate(list(in_threads(self.score_clips, batches, BATCHES_AT_ONCE)))
         if not np.isfinite(scores).all():
             raise UnreadableError("The waveform's values are too large to analyse.")
@@ -77,9 +79,11 @@ def load(path: str | os.PathLike) -> Model:
     return _load_keras(path) if path.suffix == ".keras" else _load_litert(path)
 
 
-def _batched(clips: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:
-    while batch := list(itertools.islice(clips, size)):
-        yield np.stack(batch)
+def _stacked(clips: Clips) -> Any:
+    """By TensorFlow, whose allocator keeps its memory from one batch to the next."""
+    import tensorflow as tf
+
+    return tf.stack([tf.constant(clip) for clip in clips])
 
 
 def _load_keras(path: Path) -> Model:
@@ -98,7 +102,7 @@ def from_keras(model: Any) -> Model:
     card = model.layers[-1].card
     signature = [tf.TensorSpec((None, *card.clip.shape))]
     score = tf.function(model, input_signature=signature, autograph=False)
-    return Model(card, lambda clips: score(clips).numpy(), model)
+    return Model(card, lambda clips: score(_stacked(clips)).numpy(), model)
 
 
 def _load_saved_model(path: Path) -> Model:
@@ -110,7 +114,9 @@ def _load_saved_model(path: Path) -> Model:
         module = tf.saved_model.load(str(path))
     except Exception as error:  # TensorFlow and protobuf raise many unrelated kinds
         raise InputError(f"{path} is damaged, or was not exported by ascnet: {error}") from error
-    return Model(Card.from_dict(card), lambda clips: module.serve(clips)["probabilities"].numpy())
+    return Model(
+        Card.from_dict(card), lambda clips: module.serve(_stacked(clips))["probabilities"].numpy()
+    )
 
 
 def _load_litert(path: Path) -> Model:

@@ -61,7 +61,7 @@ class Labelling:
 
     def _outcomes(self) -> Iterator[tuple[int, Content | str, np.ndarray]]:
         def scored(batch: _Batch) -> tuple[_Batch, Iterable[np.ndarray]]:
-            return batch, self._model.score_clips(np.stack(batch.clips)) if batch.clips else ()
+            return batch, self._model.score_clips(batch.clips) if batch.clips else ()
 
         rows, done = defaultdict(list), 0.0
         with progress("Labelling", len(self._recordings)) as advance:

@@ -4,6 +4,7 @@ import importlib.util
 import json
 import queue
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,7 @@ class Interpreters:
                 interpreter.allocate_tensors()
                 self._idle.put(interpreter)
 
-    def __call__(self, clips: np.ndarray) -> np.ndarray:
+    def __call__(self, clips: Iterable[np.ndarray]) -> np.ndarray:
         return np.stack(list(in_threads(self._score, clips, self._copies)))
 
     def _score(self, clip: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from ascnet.pipelines.features.filterbanks import apply_bank, mel_bank, morlet_b
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
 # Each call of the FFT plans it anew, so chunks are long; but they should stay in the cache.
-MONO_CHUNK_S, STEREO_CHUNK_S, MOST_FFT_VALUES = 5, 2, 2**20
+MONO_CHUNK_S, STEREO_CHUNK_S, MOST_FFT_VALUES = 5, 3.34, 2**20
 DISTRIBUTION_BINS = 64
 
 
