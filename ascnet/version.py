@@ -1,2 +1,2 @@
-VERSION = "0.1.0"
+VERSION = "0.1.1"
 FORMAT_VERSION = 1  # of runs, models, exports and tuning jobs

@@ -103,5 +103,10 @@ def open_workshop(data: Path, system: str, settings: dict[str, object]) -> tuple
     return workshop, plan, split, sorted(set(corpus.column("label")))
 
 
+def stepper(loop: object, dataset: object) -> Callable[[], object]:
+    batches = iter(dataset)
+    return lambda: loop.step(batches, np.float32(1e-4), np.float32(0.5))["loss"].numpy()
+
+
 def sets(settings: dict[str, object]) -> list[str]:
     return [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]

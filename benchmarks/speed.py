@@ -8,7 +8,6 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
@@ -23,7 +22,7 @@ from ascnet.pipelines.storage import remove
 from ascnet.quiet import start_tensorflow
 from ascnet.tasks.fusing import fuse
 from benchmarks import peers
-from benchmarks.harness import noise, open_workshop, print_ratios, race, write_corpus
+from benchmarks.harness import noise, open_workshop, print_ratios, race, stepper, write_corpus
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 SPAWN = multiprocessing.get_context("spawn")
@@ -80,11 +79,6 @@ def extraction(folder: Path, files: int = 1000) -> None:
         print_ratios(f"{files} files into the cache, per file", seconds, files)
 
 
-def _stepper(learner: object, dataset: object) -> Callable[[], object]:
-    batches = iter(dataset)
-    return lambda: learner.loop.step(batches, np.float32(1e-3), np.float32(0.5))["loss"].numpy()
-
-
 def _serve_torch(*arguments: object) -> None:
     from benchmarks.torch_networks import serve
 
@@ -98,13 +92,14 @@ def _torch_step(pipe: object, bfloat16: bool) -> None:
 
 def training(folder: Path) -> None:
     corpus = write_corpus(folder, 40)
-    for system, rounds, repeats in [
-        ("scalogram-avediff-none-dcnn", 9, 8),
-        ("fbank-leftright-none-fcnn", 2, 1),
-        ("delta-mono-none-cnn9", 3, 1),
+    for system, by_frames, rounds, repeats in [
+        ("scalogram-avediff-none-dcnn", False, 9, 12),
+        ("scalogram-avediff-none-dcnn", True, 9, 24),
+        ("fbank-leftright-none-fcnn", False, 5, 2),
+        ("delta-mono-none-cnn9", False, 7, 3),
     ]:
         workshop, plan, split, labels = open_workshop(
-            corpus, system, {"training.shuffle_frames": False}
+            corpus, system, {"training.shuffle_frames": by_frames}
         )
         learner = workshop.learner(plan, len(labels))
         batches = learner.batches(workshop.examples(plan, split.development, labels), 0)
@@ -114,12 +109,12 @@ def training(folder: Path) -> None:
         peer = SPAWN.Process(target=_serve_torch, args=(theirs, name, shape), daemon=True)
         peer.start()
         contestants = {
-            "ascnet": _stepper(learner, constant),
-            "ascnet fed from the cache": _stepper(learner, batches.dataset()),
+            "ascnet": stepper(learner.loop, constant),
+            "ascnet fed from the cache": stepper(learner.loop, batches.dataset()),
             "PyTorch bfloat16": partial(_torch_step, ours, True),
             "PyTorch float32": partial(_torch_step, ours, False),
         }
-        print_ratios(f"{name} training, per clip", race(contestants, rounds, repeats), shape[0])
+        print_ratios(f"{name} step on {shape}", race(contestants, rounds, repeats))
         peer.kill()
 
 

@@ -63,7 +63,8 @@ def cut(blocks: Iterable[np.ndarray], length: int) -> Iterator[np.ndarray]:
     A remainder under a quarter of a clip is dropped; a larger one gets a last clip that ends with
     the recording. A recording shorter than a clip is repeated to fill one.
     """
-    previous, pending, waiting = None, [], 0
+    pending: list[np.ndarray] = []
+    previous, waiting = None, 0
     for block in blocks:
         while waiting + len(block) >= length:
             rest, block = block[: length - waiting], block[length - waiting :]

@@ -11,7 +11,7 @@ from ascnet.pipelines import cache
 from ascnet.pipelines.callbacks import Callbacks
 from ascnet.pipelines.clips import ClipFormat
 from ascnet.pipelines.content import Content
-from ascnet.pipelines.cores import usable_cores
+from ascnet.pipelines.cores import in_threads, usable_cores
 from ascnet.pipelines.corpora.corpus import Corpus, Recording
 from ascnet.pipelines.errors import UnreadableError
 from ascnet.pipelines.features.catalogue import MapSpec
@@ -29,13 +29,15 @@ def extract(
     folders = {spec: cache.entry_folder(spec, clip) for spec in specs}
     entries: dict[tuple[MapSpec, str], cache.Entry] = {}
     lacking: dict[tuple[MapSpec, ...], list[Recording]] = defaultdict(list)
+
+    def look_up(digest: str) -> dict[MapSpec, cache.Entry | None]:
+        return {spec: cache.read_entry(folders[spec] / digest) for spec in specs}
+
     with progress("Checking the cache", len(unique)) as advance:
-        for digest, recording in unique.items():
-            for spec in specs:
-                if entry := cache.read_entry(folders[spec] / digest):
-                    entries[spec, digest] = entry
-            if absent := tuple(spec for spec in specs if (spec, digest) not in entries):
-                lacking[absent].append(recording)
+        for digest, found in zip(unique, in_threads(look_up, unique)):
+            entries |= {(spec, digest): entry for spec, entry in found.items() if entry}
+            if absent := tuple(spec for spec, entry in found.items() if not entry):
+                lacking[absent].append(unique[digest])
             advance()
     cached, causes = len(entries), {}
     with progress("Features", sum(map(len, lacking.values()))) as advance:

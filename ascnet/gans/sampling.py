@@ -21,6 +21,14 @@ LATE_SHARES = (0.8, 0.85, 0.9, 0.95, 1.0)  # of the epochs
 SAMPLES_PER_PASS = 32
 
 
+def training_batches(
+    examples: Examples, shape: GanShape, classes: int, seed: int, cluster: Cluster
+) -> Batches:
+    size = cluster.batch_size(FRAMES_PER_BATCH if shape.frame_wise else CROPS_PER_BATCH)
+    steps = math.ceil(len(examples) * (examples.store.shape[0] // shape.crop[0]) / size)
+    return Batches(examples, classes, size, shape.crop[0], steps, seed)
+
+
 def generate(
     kind: str,
     examples: Examples,
@@ -39,13 +47,11 @@ def generate(
     with cluster.strategy.scope():
         gan = GANS[kind](shape, classes, settings)
     gan.adapt(examples)
-    size = cluster.batch_size(FRAMES_PER_BATCH if shape.frame_wise else CROPS_PER_BATCH)
-    steps = math.ceil(len(examples) * (frames // shape.crop[0]) / size)
     training = TrainingSettings(
         epochs=settings.epochs, learning_rate=settings.learning_rate, schedule="constant"
     )
     _, snapshots = Loop(gan, cluster).run(
-        Batches(examples, classes, size, shape.crop[0], steps, seed),
+        training_batches(examples, shape, classes, seed, cluster),
         Schedule(training),
         checkpoint,
         title,

@@ -38,7 +38,7 @@ def accepted_samples(
         for number in range(settings.rounds):
             own, other = halves(workshop, train, seed + number // 2)[:: -1 if number % 2 else 1]
             one = Round(
-                workshop, _judge(workshop, plan), kind, labels, seed + number, folder, number + 1
+                workshop, judge_of(workshop, plan), kind, labels, seed + number, folder, number + 1
             )
             if samples := one.outcome(own, other):
                 accepted.append(samples)
@@ -58,7 +58,7 @@ def halves(workshop: Workshop, train: np.ndarray, seed: int) -> list[np.ndarray]
     return [train[sides == side] for side in (0, 1)]
 
 
-def _judge(workshop: Workshop, plan: MemberPlan) -> MemberPlan:
+def judge_of(workshop: Workshop, plan: MemberPlan) -> MemberPlan:
     """The feature's own classifier, whichever member asks."""
     frame_wise = GanShape.for_maps(plan.spec, workshop.entries[plan.spec][0].shape[1:]).frame_wise
     training = TrainingSettings(

@@ -16,7 +16,7 @@ from ascnet.pipelines.decoding import SUFFIXES
 from ascnet.pipelines.errors import InputError
 
 NAMES = ("demo", *PUBLISHED)
-TABLE_SUFFIXES = (".csv", ".tsv")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 def open_labelled(data: str | Path, group_pattern: str = "", strict: bool = True) -> Corpus:

@@ -1,6 +1,8 @@
 """Damage to what is stored loses nothing that was finished, and nothing stale is used."""
 
+import resource
 import shutil
+from contextlib import contextmanager
 
 import pytest
 import soundfile
@@ -55,6 +57,50 @@ def test_a_damaged_run_is_named_and_train_mends_it(name, spoil, finished, train,
     mended = train()
     assert (mended.status, "epochs in" in mended.err) == (0, "seed0" in name)
     assert (ascnet.Run(run).is_finished, predictions(run)) == (True, predictions(finished))
+
+
+@contextmanager
+def room_for(size):
+    """No file can grow past `size`, and writes fail as they do on a full disk."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_training_goes_on_as_the_disk_gets_room(finished, train, monkeypatch, tmp_path):
+    monkeypatch.setenv("ASCNET_CACHE", str(tmp_path / "cache"))
+    for size in (100, 5000, 20_000, 60_000):
+        with room_for(size):
+            result = train()
+        assert (result.status, str(tmp_path) in result.err.splitlines()[-1]) == (2, True), size
+    assert train().status == 0
+    assert predictions(tmp_path / "run") == predictions(finished)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "predict RUN DATA --out OUT/labels.csv",
+        "evaluate RUN --data DATA --out OUT",
+        "export RUN --out OUT/saved_model",
+        "export RUN --out OUT/model.tflite",
+        "features DATA --feature mel40 --out OUT",
+    ],
+)
+def test_a_full_disk_spares_earlier_output(command, finished, manifest, cli, tmp_path):
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    places = {"RUN": str(finished), "DATA": str(manifest)}
+    words = [places.get(word, word.replace("OUT", str(tmp_path))) for word in command.split()]
+    assert cli(*words).status == 0
+    before = contents()
+    with room_for(500):
+        result = cli(*words)
+    assert (result.status, str(tmp_path) in result.err, contents()) == (2, True, before)
 
 
 def test_a_cache_cleared_during_training_is_named(finished, train, monkeypatch, tmp_path):

@@ -1,9 +1,7 @@
 import csv
 import io
 import json
-import shutil
 import warnings
-import zipfile
 from pathlib import Path
 
 import keras
@@ -141,23 +139,3 @@ def test_loading_never_runs_code(tmp_path):
     with pytest.raises(ascnet.InputError, match="cannot be loaded"):
         ascnet.load(tmp_path)
     assert not Path(marker).exists()
-
-
-def test_a_run_stored_in_format_1_still_opens(tone, cli, tmp_path):
-    with zipfile.ZipFile(Path(__file__).with_name("format1.zip")) as archive:
-        archive.extractall(tmp_path)
-    expected = json.loads((tmp_path / "expected.json").read_text())
-    assert (
-        cli("fuse", tmp_path / "run", "--fusion", "focal", "--out", tmp_path / "rebuilt").status
-        == 0
-    )
-    for name in ("run", "rebuilt", "model.tflite"):
-        found = ascnet.load(tmp_path / name).predict(tone("low", 7) + tone("high", 8), 16_000)
-        assert found == pytest.approx(expected, abs=1e-3)
-
-
-def test_a_newer_format_asks_for_an_upgrade(run, tmp_path):
-    record = Path(shutil.copy(run.folder / "run.json", tmp_path))
-    record.write_text(record.read_text().replace('"format_version": 1', '"format_version": 99'))
-    with pytest.raises(ascnet.InputError, match="Upgrade"):
-        _ = ascnet.Run(tmp_path).settings

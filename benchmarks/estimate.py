@@ -1,0 +1,136 @@
+"""How long each preset would take on TAU 2019 fold 1: python -m benchmarks.estimate
+
+Times each kind of step on generated clips like TAU's, and multiplies by TAU's counts.
+"""
+
+import math
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from ascnet.gans.models import GANS
+from ascnet.gans.networks import GanShape
+from ascnet.gans.sampling import training_batches
+from ascnet.gans.scheme import judge_of
+from ascnet.pipelines.batches import Batches
+from ascnet.pipelines.clips import ClipFormat
+from ascnet.pipelines.corpora.opening import open_labelled
+from ascnet.pipelines.extraction import extract
+from ascnet.pipelines.features.catalogue import MapSpec
+from ascnet.pipelines.progress import console
+from ascnet.pipelines.survey import survey
+from ascnet.recipes.plans import MemberPlan, clip_format, plan_member
+from ascnet.recipes.presets import PRESETS
+from ascnet.recipes.profile import Profile
+from ascnet.recipes.resolving import Request
+from ascnet.training.cluster import current_cluster
+from ascnet.training.loop import Loop
+from ascnet.training.workshop import Workshop
+from benchmarks.harness import race, stepper, write_corpus
+
+CLIPS, DEVELOPMENT, TEST, CLASSES = 14_400, 9185, 4185, 10
+VALIDATION = round(0.15 * DEVELOPMENT)
+TRAINING = DEVELOPMENT - VALIDATION
+STOPPED_EPOCHS = 30  # an assumption, for networks that stop early
+TAU = Profile(48_000, 2, 0, (10.0,) * (CLIPS - TEST))
+TIMED_CLIPS = 128
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """Of one call, once it is compiled, from about two seconds of calls."""
+    once = race({"": work}, 1)[""]
+    return race({"": work}, 2, math.ceil(0.7 / once))[""] if once < 0.7 else once
+
+
+def epoch_s(loop: Loop, batches: Batches) -> float:
+    return seconds(stepper(loop, batches.dataset())) * batches.steps_per_epoch / TIMED_CLIPS
+
+
+@cache
+def extracted(spec: MapSpec, clip: ClipFormat) -> tuple[Workshop, float]:
+    """A workshop with this feature, and the seconds that a clip took."""
+    corpus, _ = survey(open_labelled(Path("corpus")))
+    extract(replace(corpus, recordings=corpus.recordings[:1]), [spec], clip)  # compiles
+    started = time.perf_counter()
+    corpus, entries = extract(corpus, [spec], clip)
+    elapsed = time.perf_counter() - started
+    cities = (replace(r, columns={"city": str(n % 9)}) for n, r in enumerate(corpus.recordings))
+    corpus = replace(corpus, recordings=tuple(cities))
+    return Workshop(corpus, clip, entries, current_cluster()), elapsed / TIMED_CLIPS
+
+
+def examples_of(workshop: Workshop, plan: MemberPlan) -> object:
+    return workshop.examples(plan, range(TIMED_CLIPS), sorted(set(workshop.corpus.column("label"))))
+
+
+@cache
+def classifier_s(plan: MemberPlan, clip: ClipFormat) -> tuple[float, float]:
+    """Seconds to train on a clip for an epoch, and to score it."""
+    workshop = extracted(plan.spec, clip)[0]
+    learner, examples = workshop.learner(plan, CLASSES), examples_of(workshop, plan)
+    training = epoch_s(learner.loop, learner.batches(examples, 0))
+    scoring = seconds(lambda: learner.score(examples.store, examples.clips[:16])) / 16
+    workshop.forget_learners()
+    print(
+        f"  {plan.system}, ms a clip: training {1000 * training:.1f}, scoring {1000 * scoring:.1f}"
+    )
+    return training, scoring
+
+
+@cache
+def rounds_s(kind: str, judge: MemberPlan, clip: ClipFormat) -> float:
+    workshop, settings = extracted(judge.spec, clip)[0], judge.member.gan
+    examples = examples_of(workshop, judge)
+    shape = GanShape.for_maps(judge.spec, examples.store.shape)
+    gan = GANS[kind](shape, CLASSES, settings)
+    gan.adapt(examples)
+    batches = training_batches(examples, shape, CLASSES, 0, workshop.cluster)
+    generating = epoch_s(Loop(gan, workshop.cluster), batches)
+    print(f"  {kind} on {judge.system.feature}, ms a clip: training {1000 * generating:.1f}")
+    training, scoring = classifier_s(judge, clip)
+    per_clip = settings.epochs * generating + 2 * (settings.judge_epochs * training + scoring)
+    return settings.rounds * TRAINING / 2 * per_clip
+
+
+def network_s(plan: MemberPlan, clip: ClipFormat) -> float:
+    settings = plan.member.training
+    others = tuple(name for name in plan.system.augmentations if name not in GANS)
+    system = replace(plan.system, augmentations=others)
+    plain = replace(plan, member=plan.member.model_copy(update={"system": str(system)}))
+    training, scoring = classifier_s(plain, clip)
+    validates = settings.schedule != "cosine"
+    epochs = STOPPED_EPOCHS if validates and settings.patience else settings.epochs
+    scored = VALIDATION * (epochs * validates + 1) + TEST
+    return epochs * TRAINING * training + scored * scoring
+
+
+def estimate(preset: str) -> str:
+    settings = Request([preset]).resolve(TAU)
+    clip = clip_format(settings, TAU)
+    plans = [plan_member(member, TAU, clip) for member in settings.members.values()]
+    schemes = {
+        (kind, judge_of(extracted(plan.spec, clip)[0], plan))
+        for plan in plans
+        for kind in plan.system.generators
+    }
+    parts = {
+        "features": sum(CLIPS * extracted(spec, clip)[1] for spec in {p.spec for p in plans}),
+        "GAN rounds": sum(rounds_s(*scheme, clip) for scheme in schemes),
+        "networks": settings.seeds * sum(network_s(plan, clip) for plan in plans),
+    }
+    parts["all"] = sum(parts.values())
+    return f"{preset}: " + ", ".join(f"{name} {s / 3600:.2f} h" for name, s in parts.items())
+
+
+if __name__ == "__main__":
+    console.quiet = True
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        os.environ["ASCNET_CACHE"] = "cache"
+        write_corpus(Path(), TIMED_CLIPS)
+        for name in PRESETS:
+            print(estimate(name), flush=True)
