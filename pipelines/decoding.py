@@ -107,6 +107,10 @@ def open_source(path: Path, map_rate_hz: float = 50) -> Iterator[Source]:
                 unfinished = magic == b"RIFF" and audio_outruns_header(file)
         except OSError as error:
             raise _unreadable(error) from error
+        except UnicodeEncodeError as error:
+            raise UnreadableError(
+                f"its name is not {error.encoding}; use a UTF-8 locale"
+            ) from error
         if not magic:
             raise UnreadableError("the file is empty")
         if path.suffix.lower() == MAP_SUFFIX:

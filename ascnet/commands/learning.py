@@ -65,7 +65,7 @@ def train(
             data,
             system=system or (),
             out=out,
-            fold=fold and fold.lower(),
+            fold=fold,
             seed=seed,
             seeds=seeds,
             epochs=epochs,

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from ascnet.pipelines.corpora.tables import read_text
 from ascnet.pipelines.errors import InputError, first_few, suggestion
 from ascnet.recipes.settings import Member, Settings
+from ascnet.tuning.spaces import SearchSettings
 
 Layer = dict[str, Any]
 Validated = TypeVar("Validated", bound=BaseModel)
@@ -31,12 +32,11 @@ def merged(*layers: Mapping[str, Any]) -> Layer:
 
 def nested(dotted: Mapping[str, Any]) -> Layer:
     """{"training.epochs": 3} -> {"training": {"epochs": 3}}."""
-    return merged(
-        *(
-            functools.reduce(lambda inner, part: {part: inner}, reversed(key.split(".")), value)
-            for key, value in dotted.items()
-        )
+    layers = (
+        functools.reduce(lambda inner, part: {part: inner}, reversed(key.split(".")), value)
+        for key, value in dotted.items()
     )
+    return merged(*map(_in_small_letters, layers))
 
 
 def flattened(layer: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -60,7 +60,7 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
 
 def read_toml(path: str | Path) -> Layer:
     try:
-        return tomllib.loads(read_text(Path(path)))
+        return _in_small_letters(tomllib.loads(read_text(Path(path))))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
 
@@ -76,7 +76,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, such as training.epochs=9, not {key!r}.")
-        is_pattern = key.endswith("_pattern")
+        is_pattern = key.lower().endswith("_pattern")
         try:
             values[key] = text if is_pattern else tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
@@ -99,19 +99,40 @@ def validated(kind: type[Validated], layer: Any, prefix: str = "") -> Validated:
         raise InputError(f"Setting {key} = {problem['input']!r}: {problem['msg']}.") from None
 
 
+def _in_small_letters(value: Any, key: str = "") -> Any:
+    """Keys, and values that are one of a few choices. Members' names and free text stay."""
+    if isinstance(value, Mapping):
+        names = [name if key == "members" or "." in name else name.lower() for name in value]
+        if len(set(names)) < len(names):
+            raise InputError(f"A setting is given twice, among {', '.join(value)}.")
+        return {name: _in_small_letters(own, name) for name, own in zip(names, value.values())}
+    if isinstance(value, list):
+        return [_in_small_letters(item, key) for item in value]
+    return value.lower() if isinstance(value, str) and key in _CHOICES else value
+
+
 def _nearest(key: str, kind: type[BaseModel], prefix: str) -> str:
-    known = [prefix + name for name in _keys(kind)]
+    known = [prefix + name for name in _annotations(kind)]
     if kind is Settings:
-        known += _keys(Member)
+        known += _annotations(Member)
     same_name = [name for name in known if name.split(".")[-1] == key.split(".")[-1].lower()]
     return f"Did you mean {same_name[-1]!r}?" if same_name else suggestion(key.lower(), known)
 
 
-def _keys(kind: type[BaseModel]) -> list[str]:
-    keys = []
+def _annotations(kind: type[BaseModel]) -> dict[str, Any]:
+    """Each setting's type, by its dotted key."""
+    found: dict[str, Any] = {}
     for name, field in kind.model_fields.items():
-        section = type(field.default)
-        keys += (
-            [f"{name}.{k}" for k in _keys(section)] if issubclass(section, BaseModel) else [name]
-        )
-    return keys
+        if isinstance(field.default, BaseModel):
+            found |= dict(flattened(_annotations(type(field.default)), f"{name}."))
+        else:
+            found[name] = field.annotation
+    return found
+
+
+_CHOICES = {
+    key.rpartition(".")[2]
+    for kind in (Settings, Member, SearchSettings)
+    for key, annotation in _annotations(kind).items()
+    if "Literal[" in str(annotation)
+}

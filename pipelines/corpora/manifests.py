@@ -55,6 +55,7 @@ def recordings_of(rows: Sequence[Row], root: Path) -> list[Recording]:
         if column in rows[0].cells:
             for row, value in zip(rows, one_spelling([r.cells[column] for r in rows], column)):
                 row.cells[column] = value
+    root = root.resolve()
     return [_recording(row, root) for row in rows]
 
 
@@ -81,7 +82,7 @@ def listed_name(row: Row) -> str:
 
 def _recording(row: Row, root: Path) -> Recording:
     name = listed_name(row)
-    path = _existing_form(Path(os.path.normpath(root.resolve() / name)))
+    path = _existing_form(Path(os.path.normpath(os.path.join(root, name))))
     start_s, end_s = _seconds(row, "start") or 0, _seconds(row, "end")
     if end_s is not None and end_s <= start_s:
         raise InputError(f"{row.origin}: end, {end_s:g}, is not after start, {start_s:g}.")

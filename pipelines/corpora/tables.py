@@ -51,6 +51,8 @@ def read_text(path: Path) -> str:
 def read_table(path: Path) -> list[Row]:
     """The rows under the header, with stripped cells by the columns' standard names."""
     text = read_text(path)
+    if max(map(text.count, "\n\r")) > limits.TABLE_ROWS + 1:
+        raise InputError(f"{path} has more rows than the limit of {limits.TABLE_ROWS:,}.")
     delimiter, first_line, headers = _find_header(text, path)
     columns = _distinct_columns(headers, path)
     rows = []
@@ -69,8 +71,6 @@ def read_table(path: Path) -> list[Row]:
         named = dict(itertools.zip_longest(columns, cells[: len(columns)], fillvalue=""))
         named.pop("", None)
         rows.append(Row(origin, named, delimiter))
-        if len(rows) > limits.TABLE_ROWS:
-            raise InputError(f"{path} has more rows than the limit of {limits.TABLE_ROWS:,}.")
     if not rows:
         raise InputError(f"{path} lists no recordings.")
     return rows

@@ -76,6 +76,13 @@ def test_real_systems(real_data):
     assert log_loss(np.tensordot(vote, scores[:, ::2], 1), truth[::2]) < 1.39466 + 0.0005
 
 
+def test_an_ensemble_computes_each_feature_once(manifest, quick, tmp_path):
+    systems = ["logmel-mono-none-dcnn", "delta-mono-none-dcnn", "mel40-mono-none-dcnn"]
+    run = ascnet.fit(manifest, system=systems, seeds=2, epochs=1, out=tmp_path, settings=quick)
+    kinds = [type(layer).__name__ for layer in run.model.keras_model.layers]
+    assert (kinds.count("Functional"), kinds.count("FeatureMap")) == (6, 2)
+
+
 def test_fuse_makes_one_model_of_finished_runs(run, manifest, quick, cli, tmp_path):
     def other(name, **settings):
         system = "mel40-mono-none-dcnn"

@@ -101,6 +101,24 @@ def test_what_makes_no_sense_is_refused_with_the_reason(systems, profile, settin
         planned(systems, profile, **settings)
 
 
+def test_letter_case_matters_only_in_names_and_free_text(tmp_path):
+    (tmp_path / "a.toml").write_text(
+        'Fold = "All"\n[Fusion]\nAlso_Score = ["FOCAL"]\nmembers = ["Mine"]\n'
+        '[Members.Mine]\nTraining.Schedule = "Cosine"\nnetwork.pretrained_from = "A/B"\n'
+    )
+    assert read_toml(tmp_path / "a.toml") == {
+        "fold": "all",
+        "fusion": {"also_score": ["focal"], "members": ["Mine"]},
+        "members": {
+            "Mine": {"training": {"schedule": "cosine"}, "network": {"pretrained_from": "A/B"}}
+        },
+    }
+    assert nested({"Tune.Search": "Bayesian"}) == {"tune": {"search": "bayesian"}}
+    (tmp_path / "a.toml").write_text("seed = 1\nSeed = 2\n")
+    with pytest.raises(InputError, match="given twice"):
+        read_toml(tmp_path / "a.toml")
+
+
 def test_a_settings_file_saved_by_notepad(tmp_path):
     for encoding in ("utf-8-sig", "utf-16", "cp1252"):
         (tmp_path / "a.toml").write_bytes("# réglages\r\nseed = 3\r\n".encode(encoding))
