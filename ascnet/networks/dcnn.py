@@ -44,10 +44,8 @@ def plain(
         x = Dropout(settings.dropout)(x) if dropout else x
     if recurrent:
         sequence = convolved
-        for _ in range(2):  # in float32, or the weights would be cast again for every frame
-            sequence = recurrent(settings.recurrent_units, return_sequences=True, dtype="float32")(
-                sequence
-            )
+        for _ in range(2):
+            sequence = recurrent(settings.recurrent_units, return_sequences=True)(sequence)
         x = layers.Concatenate()([x, sequence])
     return logits(x, classes)
 
