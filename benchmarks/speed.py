@@ -3,6 +3,7 @@
 Each part runs in a process of its own; `features` is held to one core.
 """
 
+import math
 import multiprocessing
 import os
 import subprocess
@@ -29,25 +30,21 @@ SPAWN = multiprocessing.get_context("spawn")
 
 
 def features(folder: Path) -> None:
-    stereo, mono = noise(10, 48_000, 2), noise(10, 44_100, 1)
-    for name, waveform, rate, others, rounds, repeats in [
-        (
-            "fbank",
-            stereo,
-            48_000,
-            {"librosa": peers.fbank(), "audioFlux": peers.fbank_by_audioflux()},
-            15,
-            10,
-        ),
-        ("scalogram", stereo, 48_000, {"librosa": peers.scalogram()}, 15, 10),
-        ("hpss", mono, 44_100, {"librosa": peers.hpss()}, 3, 3),
-        ("spd", mono, 44_100, {"librosa": peers.spd()}, 15, 40),
-        ("scattering", mono, 44_100, {"kymatio": peers.scattering(len(mono))}, 3, 1),
+    for name, rate, channels, others in [
+        ("fbank", 48_000, 2, {"librosa": peers.fbank(), "audioFlux": peers.fbank_by_audioflux()}),
+        ("scalogram", 48_000, 2, {"librosa": peers.scalogram()}),
+        ("hpss", 44_100, 1, {"librosa": peers.hpss()}),
+        ("spd", 44_100, 1, {"librosa": peers.spd()}),
+        ("scattering", 44_100, 1, {"kymatio": peers.scattering(441_000)}),
     ]:
-        channels = "leftright" if waveform is stereo else "mono"
-        ours = partial(ascnet.compute_features, waveform, rate, feature=name, channels=channels)
-        contestants = {"ascnet": ours} | {peer: partial(f, waveform) for peer, f in others.items()}
-        print_ratios(name, race(contestants, rounds, repeats))
+        mix = "leftright" if channels == 2 else "mono"
+        ours = partial(ascnet.compute_features, sample_rate=rate, feature=name, channels=mix)
+        for seconds in [10] if name == "scattering" else [10, 1, 60]:
+            waveform = noise(seconds, rate, channels)
+            contestants = {n: partial(f, waveform) for n, f in ({"ascnet": ours} | others).items()}
+            is_slow = name in ("hpss", "scattering")
+            rounds, repeats = (3, math.ceil(30 / seconds)) if is_slow else (15, 120 // seconds)
+            print_ratios(f"{name}, {seconds} s", race(contestants, rounds, repeats))
 
 
 _peer_fbank = cache(peers.fbank)

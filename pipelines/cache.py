@@ -62,7 +62,8 @@ def entry_folder(spec: MapSpec, clip: ClipFormat) -> Path:
 def encode(maps: np.ndarray, spec: MapSpec) -> np.ndarray:
     if not spec.is_log_power:
         return maps.astype("<f4", copy=False)
-    return np.rint(maps / LOG_POWER_STEP).clip(-(2**15), 2**15 - 1).astype("<i2")
+    steps = maps * np.float32(1 / LOG_POWER_STEP)
+    return np.rint(steps, out=steps).clip(-(2**15), 2**15 - 1, out=steps).astype("<i2")
 
 
 def decode(stored: np.ndarray) -> np.ndarray:

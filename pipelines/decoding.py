@@ -46,6 +46,9 @@ FFMPEG_OPTIONS = {
 }
 PADDING_PACKETS = 5  # an encoder's end padding lies within this many
 SEEK_LEAD_S = 1  # lossy decoders need some audio before the wanted sample to settle
+# Once malloc has freed an array this large, it keeps smaller ones for reuse. Otherwise it hands
+# each block back to the system, and mapping the next takes longer than decoding it.
+np.empty(31 * 2**20, np.uint8)
 
 
 @dataclass(frozen=True)

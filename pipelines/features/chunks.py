@@ -52,11 +52,20 @@ class Chunked:
 
     def __call__(self, signals: tf.Tensor, frames: int | tf.Tensor, left_pad: int = 0) -> tf.Tensor:
         """`frames` outputs per signal, which is zero-padded as far as they need."""
-        per_chunk = frames if is_portable() else self._frames
-        count = -(-frames // per_chunk)
+
+        def in_chunks_of(per_chunk: int) -> tf.Tensor:
+            return self._apply(signals, frames, left_pad, per_chunk)
+
         if isinstance(frames, int):
-            per_chunk = -(-frames // count)
-        step = per_chunk * self._stride
+            count = 1 if is_portable() else math.ceil(frames / self._frames)
+            return in_chunks_of(math.ceil(frames / count))
+        few = math.ceil(self._frames / 3)  # so that a short signal does not cost a whole chunk
+        return tf.cond(frames <= few, lambda: in_chunks_of(few), lambda: in_chunks_of(self._frames))
+
+    def _apply(
+        self, signals: tf.Tensor, frames: int | tf.Tensor, left_pad: int, per_chunk: int
+    ) -> tf.Tensor:
+        count, step = -(-frames // per_chunk), per_chunk * self._stride
         right_pad = count * step + self._halo - left_pad - size_of(signals, 1)
         shape, width = [step + self._halo, *signals.shape[2:]], math.prod(signals.shape[2:])
         rows = tf.reshape(signals, [size_of(signals, 0), -1])  # a short last axis is slow to copy
