@@ -40,7 +40,10 @@ def read_pcm(file: io.FileIO, frames: int, channels: int, width: int) -> np.ndar
     """The same values as libsndfile, which takes longer over them than their features do."""
     spare = 4 - width  # each sample is the top of a 32-bit word that starts in the one before
     data = np.empty(spare + frames * channels * width, np.uint8)
-    frames = file.readinto(data[spare:].data) // (channels * width)
+    size = 0
+    while count := file.readinto(data[spare + size :].data):  # a network drive may give less
+        size += count
+    frames = size // (channels * width)
     words = np.ndarray((frames, channels), "<i4", data, strides=(channels * width, width))
     samples = np.right_shift(words, 8 * spare, out=np.empty(words.shape, np.float32))
     return np.multiply(samples, 2.0 ** (1 - 8 * width), out=samples)
