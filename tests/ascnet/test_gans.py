@@ -9,6 +9,9 @@ import ascnet
 from ascnet.gans import scheme
 from ascnet.gans.models import GANS
 from ascnet.gans.networks import GanShape
+from ascnet.pipelines.batches import Examples
+from ascnet.pipelines.cache import write_entry
+from ascnet.pipelines.maps import MapStore
 from ascnet.recipes.settings import GanSettings
 from ascnet.training.learner import Learner
 
@@ -111,3 +114,12 @@ def test_the_scheme(manifest, quick, tmp_path, monkeypatch):
     assert set(drawn[drawn >= len(rows)]) == set(range(len(rows), len(rows) + offered))
     assert set(member.examples.domains[-offered:]) == {-1}
     assert "A real and a generated map" in (run.folder / "report.html").read_text()
+
+
+def test_whitening_is_fitted_on_every_position_in_a_clip(tmp_path):
+    maps = np.random.default_rng(0).normal(0, 0.01, (20, 59, 8, 1)).astype(np.float32)
+    maps[:, -1] -= 5  # a last frame that is mostly padding
+    store = MapStore([write_entry(tmp_path / "maps", maps)])
+    gan = GANS["cvae"](GanShape(True, (1, 8, 1)), 2, GanSettings())
+    gan.adapt(Examples(store, np.arange(20), np.arange(20) % 2, np.full(20, -1)))
+    assert np.abs(gan.whiten(maps)).max() < 10
