@@ -104,8 +104,8 @@ def power_distribution(spec: MapSpec) -> Transform:
         low = tf.reduce_min(values, axis=1, keepdims=True)
         span = tf.maximum(tf.reduce_max(values, axis=1, keepdims=True) - low, POWER_FLOOR)
         bins = tf.cast((values - low) / (span / DISTRIBUTION_BINS), tf.int32)
-        shape = [size_of(maps, axis) for axis in range(3)]
-        return _shares(tf.reshape(tf.minimum(bins, DISTRIBUTION_BINS - 1), shape))[..., None]
+        bins = tf.clip_by_value(bins, 0, DISTRIBUTION_BINS - 1)  # an overflow casts to anything
+        return _shares(tf.reshape(bins, [size_of(maps, axis) for axis in range(3)]))[..., None]
 
     return lambda waveforms: per_channel(distribution, mel(waveforms))
 

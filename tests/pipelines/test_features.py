@@ -177,3 +177,8 @@ def test_fbank_of_a_real_clip(real_data):
     ours = compute_features(waveform, rate, feature="fbank", channels="leftright")
     np.testing.assert_allclose(ours, with_deltas(log_mel(waveform, **FORTY_MS)), atol=0.02)
     assert compute_features(waveform, rate, feature="hpss").shape == (430, 128, 3)
+
+
+def test_spd_of_overflowing_samples_does_not_stop_a_batch():
+    shares = compute_features(sound(44_100) * 1e30, 44_100, feature="spd")
+    np.testing.assert_allclose(shares.sum(0), 1, atol=1e-5)
