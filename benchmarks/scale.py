@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +16,7 @@ import numpy as np
 import psutil
 import soundfile
 
-from ascnet.pipelines.cores import usable_cores
+from ascnet.pipelines.cores import in_threads
 from benchmarks.harness import ASCNET, sets
 
 # fbank makes the largest cache. Short crops keep the epoch about reading it, not about the network.
@@ -32,9 +31,8 @@ def write_clip(folder: Path, index: int) -> str:
 
 
 def write_corpus(folder: Path, clips: int) -> Path:
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        rows = pool.map(partial(write_clip, folder), range(clips))
-        (folder / "clips.csv").write_text("\n".join(["filename,label,group", *rows]))
+    rows = in_threads(partial(write_clip, folder), range(clips))
+    (folder / "clips.csv").write_text("\n".join(["filename,label,group", *rows]))
     return folder / "clips.csv"
 
 

@@ -119,8 +119,7 @@ class Run:
 
     def _files(self) -> Iterator[Path]:
         yield from (self.folder / name for name in (METRICS, DATA, MODEL, REPORT, PREDICTIONS))
-        folds = [*self.data.folds, *[None] * self.settings.refit]
-        for fold, member in itertools.product(folds, self.settings.members):
+        for fold, member in itertools.product(self.folds_and_refit, self.settings.members):
             folder = self.member_folder(fold, member)
             if fold is not None:
                 yield from (folder / f"{side}.npz" for side in ("validation", "test"))
@@ -132,6 +131,10 @@ class Run:
     @property
     def seeds(self) -> range:
         return range(self.settings.seed, self.settings.seed + self.settings.seeds)
+
+    @property
+    def folds_and_refit(self) -> list[int | None]:
+        return [*self.data.folds, *[None] * self.settings.refit]
 
     def fold_folder(self, fold: int | None) -> Path:
         """None is the refit."""

@@ -52,7 +52,7 @@ def fuse(folders: Sequence[Path], fusion: Layer, out: Path, overwrite: bool = Fa
         write_text(out / SETTINGS, to_toml(settings))
         write_json(out / DATA, _merged_data(base, sources).model_dump(mode="json"))
         for new, (run, old) in sources.items():
-            for fold in [*base.data.folds, *[None] * settings.refit]:
+            for fold in base.folds_and_refit:
                 shutil.copytree(
                     run.member_folder(fold, old), fused.member_folder(fold, new), dirs_exist_ok=True
                 )

@@ -17,7 +17,7 @@ from ascnet.recipes.plans import MemberPlan
 from ascnet.scoring.metrics import class_weights, log_loss
 from ascnet.training.classifier import ClassifierTrainee
 from ascnet.training.cluster import Cluster
-from ascnet.training.loop import DivergedError, Loop, assign
+from ascnet.training.loop import Loop, assign, diverged
 from ascnet.training.schedules import History, Schedule
 
 STATISTICS_CLIPS, STATISTICS_VALUES = 2048, 2**26
@@ -116,7 +116,7 @@ class Learner:
         parts = [self._score(store.whole(some)).numpy() for some in _in_passes(store, clips)]
         scores = np.concatenate([np.empty((0, self._classes), np.float32), *parts])
         if not np.isfinite(scores).all():
-            raise DivergedError(str(self.plan.system), "its scores are not numbers")
+            raise diverged(str(self.plan.system), "its scores are not numbers")
         return scores
 
     def _new_trainee(self) -> ClassifierTrainee:

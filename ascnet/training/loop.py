@@ -21,11 +21,8 @@ CURVE_POINTS = 5  # validations in a training that does not depend on them
 EXPLODED_LOSS = 500
 
 
-class DivergedError(InputError):
-    def __init__(self, title: str, sign: str) -> None:
-        super().__init__(
-            f"{title} diverged ({sign}), so no model was saved. Lower its learning_rate."
-        )
+def diverged(title: str, sign: str) -> InputError:
+    return InputError(f"{title} diverged ({sign}), so no model was saved. Lower its learning_rate.")
 
 
 class Loop:
@@ -122,4 +119,4 @@ def assign(variables: Sequence[keras.Variable], values: Sequence[np.ndarray]) ->
 
 def _check_converging(record: dict[str, float], title: str, epoch: int) -> None:
     if not all(map(math.isfinite, record.values())) or record["loss"] > EXPLODED_LOSS:
-        raise DivergedError(title, f"loss {record['loss']:.3g} in epoch {epoch}")
+        raise diverged(title, f"loss {record['loss']:.3g} in epoch {epoch}")
