@@ -9,9 +9,9 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")  # or large tensors are mapped every step
 
 if TYPE_CHECKING:
-    from ascnet.models.inference import Model, load
-    from ascnet.pipelines.errors import InputError
-    from ascnet.recipes.parts import register_classifier, register_feature
+    from ascnet.config.parts import register_classifier, register_feature
+    from ascnet.inference.model import Model, load
+    from ascnet.pipelines.support.errors import InputError
     from ascnet.runs.run import Run
     from ascnet.tasks.feature_maps import compute_features
     from ascnet.tasks.fitting import fit
@@ -29,14 +29,14 @@ __all__ = [
 
 # Imported on first use, so that `ascnet --help` is instant.
 _HOMES = {
-    "InputError": "pipelines.errors",
-    "Model": "models.inference",
+    "InputError": "pipelines.support.errors",
+    "Model": "inference.model",
     "Run": "runs.run",
     "compute_features": "tasks.feature_maps",
     "fit": "tasks.fitting",
-    "load": "models.inference",
-    "register_classifier": "recipes.parts",
-    "register_feature": "recipes.parts",
+    "load": "inference.model",
+    "register_classifier": "config.parts",
+    "register_feature": "config.parts",
 }
 
 

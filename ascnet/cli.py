@@ -53,7 +53,7 @@ def options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit status: 0 done; 1 done, but some inputs were skipped; 2 nothing done."""
-    from ascnet.pipelines.errors import InputError
+    from ascnet.pipelines.support.errors import InputError
 
     atexit.register(gc.freeze)  # or Python spends a second collecting what it is about to drop
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be valid text

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ascnet
-from ascnet.recipes.layering import parse_assignments
+from ascnet.config.layering import parse_assignments
 from benchmarks.harness import data_folder, open_workshop
 
 # Each device's gain in dB at these frequencies.
@@ -65,7 +65,7 @@ def simulate_devices(folder: Path) -> Path:
 def probe_accuracy(run: ascnet.Run, system: str, manifest: Path, fold: int) -> float:
     import keras
 
-    from ascnet.models.keras_files import load_keras
+    from ascnet.inference.keras_files import load_keras
     from ascnet.networks.dcnn import CONVOLUTIONS
 
     workshop, plan, split, _ = open_workshop(manifest, system, SETTINGS | {"fold": fold})

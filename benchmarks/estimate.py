@@ -12,21 +12,21 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from ascnet.config.plans import MemberPlan, clip_format, plan_member
+from ascnet.config.presets import PRESETS
+from ascnet.config.profile import Profile
+from ascnet.config.resolving import Request
 from ascnet.gans.models import GANS
 from ascnet.gans.networks import GanShape
 from ascnet.gans.sampling import training_batches
 from ascnet.gans.scheme import judge_of
+from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.batches import Batches
-from ascnet.pipelines.clips import ClipFormat
 from ascnet.pipelines.corpora.opening import open_labelled
-from ascnet.pipelines.extraction import extract
+from ascnet.pipelines.corpora.survey import survey
 from ascnet.pipelines.features.catalogue import MapSpec
-from ascnet.pipelines.progress import console
-from ascnet.pipelines.survey import survey
-from ascnet.recipes.plans import MemberPlan, clip_format, plan_member
-from ascnet.recipes.presets import PRESETS
-from ascnet.recipes.profile import Profile
-from ascnet.recipes.resolving import Request
+from ascnet.pipelines.features.extraction import extract
+from ascnet.pipelines.support.progress import console
 from ascnet.training.cluster import current_cluster
 from ascnet.training.loop import Loop
 from ascnet.training.workshop import Workshop

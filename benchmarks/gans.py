@@ -13,8 +13,8 @@ from benchmarks.harness import data_folder, open_workshop
 
 start_tensorflow()
 from ascnet.gans.sampling import generate  # noqa: E402
-from ascnet.pipelines import cache  # noqa: E402
 from ascnet.pipelines.batches import Examples  # noqa: E402
+from ascnet.pipelines.features import cache  # noqa: E402
 from ascnet.scoring.metrics import accuracy  # noqa: E402
 from ascnet.scoring.scores import per_recording  # noqa: E402
 from ascnet.training.schedules import Schedule  # noqa: E402

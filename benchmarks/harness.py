@@ -88,10 +88,10 @@ def data_folder() -> Path:
 
 def open_workshop(data: Path, system: str, settings: dict[str, object]) -> tuple:
     """The workshop, plan, split and labels that `train` would use for one system."""
-    from ascnet.pipelines.extraction import extract
-    from ascnet.recipes.experiment import Experiment
-    from ascnet.recipes.layering import nested
-    from ascnet.recipes.resolving import Request
+    from ascnet.config.experiment import Experiment
+    from ascnet.config.layering import nested
+    from ascnet.config.resolving import Request
+    from ascnet.pipelines.features.extraction import extract
     from ascnet.training.cluster import current_cluster
     from ascnet.training.workshop import Workshop
 

@@ -14,8 +14,8 @@ import soundfile
 import soxr
 
 import ascnet
+from ascnet.pipelines.audio.decoding import open_source
 from ascnet.pipelines.corpora.opening import open_labelled
-from ascnet.pipelines.decoding import open_source
 from ascnet.quiet import start_tensorflow
 
 
@@ -46,7 +46,7 @@ CHANGES = {
 
 def main(run: ascnet.Run, data: str, scratch: Path) -> None:
     start_tensorflow()
-    from ascnet.models.inference import from_keras
+    from ascnet.inference.model import from_keras
     from ascnet.runs.assembly import assemble
     from ascnet.runs.results import Results
 

@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 import soundfile
 
-from ascnet.pipelines.cores import in_threads
+from ascnet.pipelines.support.cores import in_threads
 from benchmarks.harness import ASCNET, sets
 
 # fbank makes the largest cache. Short crops keep the epoch about reading it, not about the network.

@@ -17,9 +17,9 @@ import numpy as np
 import soundfile
 
 import ascnet
-from ascnet.pipelines.cores import usable_cores
-from ascnet.pipelines.progress import console
-from ascnet.pipelines.storage import remove
+from ascnet.pipelines.support.cores import usable_cores
+from ascnet.pipelines.support.progress import console
+from ascnet.pipelines.support.storage import remove
 from ascnet.quiet import start_tensorflow
 from ascnet.tasks.fusing import fuse
 from benchmarks import peers
@@ -116,8 +116,8 @@ def training(folder: Path) -> None:
 
 
 def labelling(folder: Path) -> None:
-    from ascnet.models.keras_files import load_keras
-    from ascnet.models.labelling import Labelling
+    from ascnet.inference.keras_files import load_keras
+    from ascnet.inference.labelling import Labelling
     from ascnet.pipelines.corpora.opening import open_inputs
 
     run = ascnet.fit(

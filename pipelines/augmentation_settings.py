@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from ascnet.pipelines.sections import Section
+from ascnet.pipelines.support.sections import Section
 
 # In the order in which they are applied to a batch.
 BATCH_AUGMENTATIONS = {

@@ -8,10 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from ascnet.pipelines.augmentation import Augmenter, Batch
-from ascnet.pipelines.callbacks import Callbacks
 from ascnet.pipelines.features.chunks import compiled
 from ascnet.pipelines.features.layers import DELTA_REACH, deltas_within
-from ascnet.pipelines.maps import MapStore
+from ascnet.pipelines.features.maps import MapStore
+from ascnet.pipelines.support.callbacks import Callbacks
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,10 @@ QUICK = {
 def pytest_configure(config):
     scratch = tempfile.mkdtemp(prefix="ascnet-tests-")
     os.environ.update(
-        ASCNET_CACHE=f"{scratch}/cache", ASCNET_DATA=f"{scratch}/data", HF_HUB_OFFLINE="1"
+        ASCNET_CACHE=f"{scratch}/cache",
+        ASCNET_DATA=f"{scratch}/data",
+        ASCNET_OFFLINE="1",
+        HF_HUB_OFFLINE="1",
     )
     config.add_cleanup(lambda: shutil.rmtree(scratch))
 

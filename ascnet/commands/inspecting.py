@@ -23,8 +23,8 @@ def features(
     plugin: Plugins = None,
 ) -> None:
     """Write feature maps of shape (frames, bands, channels)."""
+    from ascnet.config.layering import parse_assignments, validated
     from ascnet.pipelines.features.catalogue import FeatureSettings
-    from ascnet.recipes.layering import parse_assignments, validated
     from ascnet.tasks.feature_maps import Extractor, write_features
 
     given = {
@@ -38,8 +38,8 @@ def features(
 def check(data: Data, assignments: Assignments = None) -> None:
     """List what is wrong with a corpus, before hours are spent on it."""
     from ascnet.commands.summaries import print_findings
-    from ascnet.recipes.layering import nested, parse_assignments
-    from ascnet.recipes.resolving import Request
+    from ascnet.config.layering import nested, parse_assignments
+    from ascnet.config.resolving import Request
     from ascnet.tasks.checking import check_corpus
 
     findings = check_corpus(
@@ -53,8 +53,8 @@ def cache(
     clear: Annotated[bool, typer.Option("--clear", help="Delete the cached features.")] = False,
 ) -> None:
     """Show where the feature cache is and how large, or clear it."""
-    from ascnet.pipelines.cache import entry_folders, features_folder
-    from ascnet.pipelines.storage import remove, size_in_bytes
+    from ascnet.pipelines.features.cache import entry_folders, features_folder
+    from ascnet.pipelines.support.storage import remove, size_in_bytes
 
     size = sum(map(size_in_bytes, entry_folders()))
     for folder in entry_folders() if clear else ():
@@ -64,9 +64,9 @@ def cache(
 
 def systems(plugin: Plugins = None) -> None:
     """List the presets, and the parts that systems are made of."""
+    from ascnet.config.parts import AUGMENTATIONS, CLASSIFIERS
+    from ascnet.config.presets import PRESETS
     from ascnet.pipelines.features.catalogue import CHANNELS, FEATURES
-    from ascnet.recipes.parts import AUGMENTATIONS, CLASSIFIERS
-    from ascnet.recipes.presets import PRESETS
 
     print("--system takes a preset, or FEATURE-CHANNELS-AUGMENTATION-CLASSIFIER.")
     for title, summaries in {

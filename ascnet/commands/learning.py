@@ -58,7 +58,7 @@ def train(
     """Train, score and save a model. The same command resumes an unfinished run."""
     with _resumable():
         from ascnet.commands.summaries import print_run
-        from ascnet.recipes.layering import parse_assignments
+        from ascnet.config.layering import parse_assignments
         from ascnet.tasks.fitting import fit
 
         run = fit(
@@ -95,7 +95,7 @@ def fuse(
 ) -> None:
     """Combine the members of finished runs into one model, without training."""
     from ascnet.commands.summaries import print_run
-    from ascnet.recipes.layering import parse_assignments
+    from ascnet.config.layering import parse_assignments
     from ascnet.tasks import fusing
 
     given = parse_assignments(assignments or ())
@@ -120,7 +120,7 @@ def tune(
     """Search for better settings on validation clips, and write DIR/best.toml."""
     with _resumable():
         from ascnet.commands.summaries import print_ranking
-        from ascnet.recipes.layering import nested, parse_assignments, read_toml
+        from ascnet.config.layering import nested, parse_assignments, read_toml
         from ascnet.tasks import jobs
 
         flags = {"tune.trials": trials, "tune.search": search}

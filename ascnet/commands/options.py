@@ -9,8 +9,8 @@ import typer
 
 def _load_plugins(sources: list[str] | None) -> None:
     if sources:
+        from ascnet.config.parts import load_plugin
         from ascnet.quiet import start_tensorflow
-        from ascnet.recipes.parts import load_plugin
 
         start_tensorflow()
         for source in sources:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ascnet.pipelines.errors import first_few
+from ascnet.pipelines.support.errors import first_few
 from ascnet.runs.run import MODEL, REPORT, Run
 
 if TYPE_CHECKING:

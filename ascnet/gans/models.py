@@ -6,11 +6,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from ascnet.config.settings import GanSettings
 from ascnet.gans import networks
 from ascnet.gans.whitening import Whiten
 from ascnet.pipelines.augmentation import Batch
 from ascnet.pipelines.batches import Examples
-from ascnet.recipes.settings import GanSettings
 from ascnet.training.classifier import cross_entropy
 from ascnet.training.optimiser import FusedAdam, descend
 

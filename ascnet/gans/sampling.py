@@ -6,12 +6,12 @@ from pathlib import Path
 import keras
 import numpy as np
 
+from ascnet.config.settings import GanSettings, TrainingSettings
 from ascnet.gans.models import GANS
 from ascnet.gans.networks import GanShape
-from ascnet.pipelines import cache
 from ascnet.pipelines.batches import Batches, Examples
+from ascnet.pipelines.features import cache
 from ascnet.pipelines.features.catalogue import MapSpec
-from ascnet.recipes.settings import GanSettings, TrainingSettings
 from ascnet.training.cluster import Cluster
 from ascnet.training.loop import Loop
 from ascnet.training.schedules import Schedule

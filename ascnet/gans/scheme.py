@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from ascnet.config.plans import MemberPlan
+from ascnet.config.settings import Member, TrainingSettings
 from ascnet.gans.networks import GanShape
 from ascnet.gans.sampling import generate
-from ascnet.pipelines import cache
-from ascnet.pipelines.errors import InputError
-from ascnet.pipelines.progress import say
-from ascnet.pipelines.splits import deal, tie
-from ascnet.pipelines.storage import digest_of, is_intact, read_json, replacing, write_json
-from ascnet.recipes.plans import MemberPlan
-from ascnet.recipes.settings import Member, TrainingSettings
+from ascnet.pipelines.corpora.splits import deal, tie
+from ascnet.pipelines.features import cache
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.progress import say
+from ascnet.pipelines.support.storage import digest_of, is_intact, read_json, replacing, write_json
 from ascnet.scoring.metrics import accuracy
 from ascnet.training.schedules import Schedule
 from ascnet.training.workshop import Samples, Workshop

@@ -9,9 +9,9 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
+from ascnet.config.plans import MemberPlan
 from ascnet.networks.layers import MeanProbabilities, Standardise, Windows
-from ascnet.pipelines.errors import InputError
-from ascnet.recipes.plans import MemberPlan
+from ascnet.pipelines.support.errors import InputError
 
 STANDARDISE = "standardise"
 

@@ -2,9 +2,9 @@
 
 from keras import KerasTensor, layers
 
+from ascnet.config.settings import NetworkSettings
 from ascnet.networks.blocks import by_frame, convolve, logits, mean_and_max, norm_relu, pool
 from ascnet.networks.fast import BatchNorm, Dropout
-from ascnet.recipes.settings import NetworkSettings
 
 
 def compact(maps: KerasTensor, classes: int, settings: NetworkSettings) -> KerasTensor:

@@ -2,9 +2,9 @@
 
 from keras import KerasTensor, layers
 
+from ascnet.config.settings import NetworkSettings
 from ascnet.networks.blocks import convolve, logits, norm_relu, pool
 from ascnet.networks.fast import Dropout
-from ascnet.recipes.settings import NetworkSettings
 
 # IOA Table 1: kernel, stride, padded, filters per input channel, dropout, 2x2 pooling.
 FCNN_TABLE = [

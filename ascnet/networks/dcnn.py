@@ -4,10 +4,10 @@ from functools import partial
 
 from keras import KerasTensor, layers
 
+from ascnet.config.settings import NetworkSettings
 from ascnet.networks.blocks import by_frame, convolve, dense_norm_relu, logits, norm_relu, pool
 from ascnet.networks.fast import Dropout
 from ascnet.networks.layers import DctFilter
-from ascnet.recipes.settings import NetworkSettings
 
 CONVOLUTIONS = "convolutions"  # the layer that an adversary listens to
 # Filters per input channel, the pool's padding, dropout.

@@ -8,10 +8,10 @@ import numpy as np
 import safetensors.numpy
 from keras import KerasTensor, layers
 
+from ascnet.config.settings import NetworkSettings
 from ascnet.networks.blocks import by_frame, logits, mean_and_max
 from ascnet.networks.fast import BatchNorm, Dropout
-from ascnet.pipelines.errors import InputError
-from ascnet.recipes.settings import NetworkSettings
+from ascnet.pipelines.support.errors import InputError
 
 WEIGHTS_FILE = "model.safetensors"
 

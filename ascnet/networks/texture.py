@@ -3,12 +3,12 @@
 import tensorflow as tf
 from keras import KerasTensor
 
+from ascnet.config.settings import NetworkSettings
 from ascnet.networks.blocks import dense_norm_relu, logits
 from ascnet.networks.fast import BatchNorm, Dropout
 from ascnet.networks.layers import registered
 from ascnet.pipelines.features.chunks import compiled
 from ascnet.pipelines.features.layers import Float32Layer
-from ascnet.recipes.settings import NetworkSettings
 
 BAND_DISTANCES = (1, 2, 4, 8, 16)
 TIME_SCALES = 5  # each twice the last

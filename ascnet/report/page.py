@@ -7,8 +7,8 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from ascnet.pipelines.storage import is_intact, read_json
-from ascnet.recipes.layering import to_toml
+from ascnet.config.layering import to_toml
+from ascnet.pipelines.support.storage import is_intact, read_json
 from ascnet.report import plots
 from ascnet.runs.run import Run
 from ascnet.scoring.metrics import reliability

@@ -13,8 +13,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from ascnet.models.timeline import Segment
-from ascnet.pipelines.storage import replacing
+from ascnet.inference.timeline import Segment
+from ascnet.pipelines.support.storage import replacing
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#9aa3ad"
 MOST_COLUMNS = 2000

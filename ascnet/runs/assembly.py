@@ -6,13 +6,13 @@ from dataclasses import asdict, replace
 import keras
 import numpy as np
 
-from ascnet.models.card import Card
-from ascnet.models.keras_files import Fuse, load_keras
+from ascnet.config.parts import System
+from ascnet.inference.card import Card
+from ascnet.inference.keras_files import Fuse, load_keras
 from ascnet.networks.building import clip_probabilities
-from ascnet.pipelines.clips import ClipFormat
+from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.layers import Deltas, FeatureMap
-from ascnet.recipes.parts import System
 from ascnet.runs.run import Run
 from ascnet.scoring.fusion import Fusion
 

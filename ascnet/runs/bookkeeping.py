@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 import numpy as np
 
-from ascnet.pipelines.errors import first_few
-from ascnet.pipelines.splits import Split
-from ascnet.recipes.plans import MemberPlan
+from ascnet.config.plans import MemberPlan
+from ascnet.pipelines.corpora.splits import Split
+from ascnet.pipelines.support.errors import first_few
 from ascnet.runs.run import DataRecord, FoldRecord, FrontEnd, Row
 from ascnet.training.workshop import Workshop
 from ascnet.version import VERSION

@@ -9,10 +9,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ascnet.models.card import check_format
-from ascnet.pipelines.errors import InputError
-from ascnet.pipelines.storage import PARTIAL_PREFIX, read_json, remove, write_json
-from ascnet.recipes.layering import differences
+from ascnet.config.layering import differences
+from ascnet.inference.card import check_format
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.storage import PARTIAL_PREFIX, read_json, remove, write_json
 from ascnet.version import FORMAT_VERSION
 
 LOCK = ".lock"

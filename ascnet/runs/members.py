@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ascnet.config.plans import MemberPlan
 from ascnet.gans.scheme import accepted_samples
 from ascnet.networks.building import multiply_adds
 from ascnet.pipelines.batches import Examples
-from ascnet.pipelines.progress import say
-from ascnet.pipelines.splits import Split
-from ascnet.pipelines.storage import is_intact, read_json, replacing, write_json
-from ascnet.recipes.plans import MemberPlan
+from ascnet.pipelines.corpora.splits import Split
+from ascnet.pipelines.support.progress import say
+from ascnet.pipelines.support.storage import is_intact, read_json, replacing, write_json
 from ascnet.runs.run import Run
 from ascnet.scoring.metrics import accuracy
 from ascnet.scoring.scores import Scores, joined

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ascnet.pipelines.storage import read_json
-from ascnet.recipes.presets import PUBLISHED_SYSTEMS, published_fusion
+from ascnet.config.presets import PUBLISHED_SYSTEMS, published_fusion
+from ascnet.pipelines.support.storage import read_json
 from ascnet.runs.run import Row, Run
 from ascnet.scoring.fusion import Fusion, HeldOut, fit_fusion
 from ascnet.scoring.outcomes import Outcome

@@ -7,17 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ascnet.pipelines.errors import InputError
+from ascnet.config.layering import validated
+from ascnet.config.settings import Settings
 from ascnet.pipelines.features.catalogue import MapSpec
-from ascnet.pipelines.sections import Section
-from ascnet.pipelines.storage import is_intact, read_json
-from ascnet.recipes.layering import validated
-from ascnet.recipes.settings import Settings
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.sections import Section
+from ascnet.pipelines.support.storage import is_intact, read_json
 from ascnet.runs.folders import Layout, read_record
 from ascnet.scoring.scores import Scores
 
 if TYPE_CHECKING:
-    from ascnet.models.inference import Model
+    from ascnet.inference.model import Model
 
 RECORD, DATA, SETTINGS = "run.json", "data.json", "settings.toml"
 MODEL, METRICS, REPORT, PREDICTIONS = (
@@ -105,7 +105,7 @@ class Run:
 
     @cached_property
     def model(self) -> "Model":
-        from ascnet.models.inference import load
+        from ascnet.inference.model import load
 
         return load(self.folder)
 

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 from scipy import optimize, special
 
-from ascnet.recipes.settings import FusionSettings
+from ascnet.config.settings import FusionSettings
 from ascnet.scoring.metrics import accuracy, class_weights, log_loss
 from ascnet.scoring.scores import per_recording
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ascnet.pipelines.storage import replacing
+from ascnet.pipelines.support.storage import replacing
 
 ROW_FIELDS = ("recordings", "digests", "clips", "probabilities")
 

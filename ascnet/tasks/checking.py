@@ -7,14 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from ascnet.pipelines.content import Content
-from ascnet.pipelines.cores import in_threads
+from ascnet.config.settings import Settings
+from ascnet.pipelines.audio.content import Content
+from ascnet.pipelines.audio.listening import listening
 from ascnet.pipelines.corpora.corpus import Corpus, Recording
 from ascnet.pipelines.corpora.opening import open_labelled
-from ascnet.pipelines.errors import UnreadableError, first_few
-from ascnet.pipelines.listening import listening
-from ascnet.pipelines.progress import progress
-from ascnet.recipes.settings import Settings
+from ascnet.pipelines.support.cores import in_threads
+from ascnet.pipelines.support.errors import UnreadableError, first_few
+from ascnet.pipelines.support.progress import progress
 
 SILENT_PEAK = 1e-4  # -80 dBFS
 FULL_SCALE, CLIPPED_SHARE = 0.99, 1e-3

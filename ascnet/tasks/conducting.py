@@ -9,13 +9,13 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from ascnet.pipelines.errors import InputError
-from ascnet.pipelines.extraction import extract
+from ascnet.config.experiment import Experiment
+from ascnet.config.layering import flattened, to_toml
+from ascnet.pipelines.features.extraction import extract
 from ascnet.pipelines.features.layers import fingerprinted
-from ascnet.pipelines.progress import say, warn
-from ascnet.pipelines.storage import is_intact, write_json, write_text
-from ascnet.recipes.experiment import Experiment
-from ascnet.recipes.layering import flattened, to_toml
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.progress import say, warn
+from ascnet.pipelines.support.storage import is_intact, write_json, write_text
 from ascnet.runs.bookkeeping import data_record
 from ascnet.runs.folders import claimed
 from ascnet.runs.members import MemberTraining

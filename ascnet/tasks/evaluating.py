@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ascnet.models.formats import write_table
-from ascnet.models.inference import load
-from ascnet.models.labelling import Labelling
+from ascnet.inference.formats import write_table
+from ascnet.inference.labelling import Labelling
+from ascnet.inference.model import load
 from ascnet.pipelines.corpora.corpus import spelling_key
 from ascnet.pipelines.corpora.opening import open_labelled
-from ascnet.pipelines.errors import InputError, first_few
-from ascnet.pipelines.progress import warn
-from ascnet.pipelines.splits import with_folds
-from ascnet.pipelines.storage import write_json, write_text
-from ascnet.pipelines.survey import survey
+from ascnet.pipelines.corpora.splits import with_folds
+from ascnet.pipelines.corpora.survey import survey
+from ascnet.pipelines.support.errors import InputError, first_few
+from ascnet.pipelines.support.progress import warn
+from ascnet.pipelines.support.storage import write_json, write_text
 from ascnet.report.page import evaluation_report
 from ascnet.runs.run import METRICS, PREDICTIONS, RECORD, REPORT
 from ascnet.scoring.outcomes import Outcome

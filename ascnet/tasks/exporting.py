@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from ascnet.models.inference import SAVED_MODEL_CARD, Model, load
-from ascnet.models.litert import write_litert
+from ascnet.inference.litert import write_litert
+from ascnet.inference.model import SAVED_MODEL_CARD, Model, load
 from ascnet.networks.building import STANDARDISE
-from ascnet.pipelines.errors import InputError
 from ascnet.pipelines.features.chunks import portable_graph
-from ascnet.pipelines.storage import remove, replacing, size_in_bytes, write_json
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.storage import remove, replacing, size_in_bytes, write_json
 from ascnet.quiet import native_output_hidden
 
 TOLERANCE, QUANTISED_TOLERANCE = 1e-3, 0.25

@@ -9,18 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ascnet.pipelines import limits
-from ascnet.pipelines.clips import ClipFormat, conform
-from ascnet.pipelines.cores import in_threads
+from ascnet.config.layering import validated
+from ascnet.pipelines.audio.clips import ClipFormat, conform
+from ascnet.pipelines.audio.decoding import Source, from_array, open_source
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.corpora.opening import open_inputs
-from ascnet.pipelines.decoding import Source, from_array, open_source
-from ascnet.pipelines.errors import InputError, UnreadableError
 from ascnet.pipelines.features.catalogue import FEATURES, FeatureSettings, MapSpec, map_spec
-from ascnet.pipelines.progress import progress, warn
-from ascnet.pipelines.storage import replacing
+from ascnet.pipelines.support import limits
+from ascnet.pipelines.support.cores import in_threads
+from ascnet.pipelines.support.errors import InputError, UnreadableError
+from ascnet.pipelines.support.progress import progress, warn
+from ascnet.pipelines.support.storage import replacing
 from ascnet.quiet import start_tensorflow
-from ascnet.recipes.layering import validated
 
 _TRACING = threading.Lock()  # or each thread would trace the same function
 

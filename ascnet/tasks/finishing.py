@@ -1,7 +1,7 @@
 """From a run's trained members to its model, metrics and report."""
 
-from ascnet.models.formats import write_table
-from ascnet.pipelines.storage import replacing, write_json, write_text
+from ascnet.inference.formats import write_table
+from ascnet.pipelines.support.storage import replacing, write_json, write_text
 from ascnet.report.page import run_report
 from ascnet.runs.assembly import assemble
 from ascnet.runs.results import Results

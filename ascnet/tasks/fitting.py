@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ascnet.config.experiment import Experiment
+from ascnet.config.layering import nested, read_toml
+from ascnet.config.resolving import Request
 from ascnet.quiet import start_tensorflow
-from ascnet.recipes.experiment import Experiment
-from ascnet.recipes.layering import nested, read_toml
-from ascnet.recipes.resolving import Request
 from ascnet.runs.run import Run
 
 

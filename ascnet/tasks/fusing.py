@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ascnet.pipelines.errors import InputError
-from ascnet.pipelines.storage import digest_of, write_json, write_text
+from ascnet.config.layering import Layer, differences, to_toml, validated
+from ascnet.config.resolving import unused_name
+from ascnet.config.settings import Settings
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.storage import digest_of, write_json, write_text
 from ascnet.quiet import start_tensorflow
-from ascnet.recipes.layering import Layer, differences, to_toml, validated
-from ascnet.recipes.resolving import unused_name
-from ascnet.recipes.settings import Settings
 from ascnet.runs.folders import claimed
 from ascnet.runs.run import DATA, RUN_LAYOUT, SETTINGS, DataRecord, Run
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ascnet.models.formats import write_table
-from ascnet.pipelines.errors import InputError
-from ascnet.pipelines.progress import say
-from ascnet.pipelines.splits import tie
-from ascnet.pipelines.storage import is_intact, read_json, remove, write_json, write_text
+from ascnet.config.experiment import Experiment
+from ascnet.config.layering import Layer, merged, nested, to_toml, validated
+from ascnet.config.plans import MemberPlan
+from ascnet.config.resolving import Request
+from ascnet.inference.formats import write_table
+from ascnet.pipelines.corpora.splits import tie
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.progress import say
+from ascnet.pipelines.support.storage import is_intact, read_json, remove, write_json, write_text
 from ascnet.quiet import start_tensorflow
-from ascnet.recipes.experiment import Experiment
-from ascnet.recipes.layering import Layer, merged, nested, to_toml, validated
-from ascnet.recipes.plans import MemberPlan
-from ascnet.recipes.resolving import Request
 from ascnet.runs.folders import Layout, claimed
 from ascnet.tasks.trials import run_trial, trial_process
 from ascnet.tuning.spaces import Range, SearchSettings, Space, extremes

@@ -6,14 +6,14 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ascnet.models import formats
-from ascnet.models.card import Card
-from ascnet.models.inference import load
-from ascnet.models.labelling import Labelling, Scored
-from ascnet.models.timeline import segments
+from ascnet.inference import formats
+from ascnet.inference.card import Card
+from ascnet.inference.labelling import Labelling, Scored
+from ascnet.inference.model import load
+from ascnet.inference.timeline import segments
+from ascnet.pipelines.audio.decoding import SUFFIXES
 from ascnet.pipelines.corpora.opening import open_inputs
-from ascnet.pipelines.decoding import SUFFIXES
-from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.support.errors import InputError
 
 UNKNOWN = "unknown"
 MOST_PLOTTED = 40

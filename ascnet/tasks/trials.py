@@ -13,13 +13,13 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from pathlib import Path
 
-from ascnet.pipelines.errors import InputError
-from ascnet.pipelines.progress import console
-from ascnet.pipelines.storage import remove
+from ascnet.config.experiment import Experiment
+from ascnet.config.parts import LOADED_PLUGINS, load_plugin
+from ascnet.config.resolving import Request
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.progress import console
+from ascnet.pipelines.support.storage import remove
 from ascnet.quiet import start_tensorflow
-from ascnet.recipes.experiment import Experiment
-from ascnet.recipes.parts import LOADED_PLUGINS, load_plugin
-from ascnet.recipes.resolving import Request
 from ascnet.runs.folders import claimed
 from ascnet.runs.run import RUN_LAYOUT, Run
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ascnet.pipelines.progress import warn
-from ascnet.pipelines.storage import replacing
+from ascnet.pipelines.support.progress import warn
+from ascnet.pipelines.support.storage import replacing
 from ascnet.training.schedules import History
 
 MOST_TIME_SPENT_SAVING = 0.015

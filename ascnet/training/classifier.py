@@ -3,11 +3,11 @@
 import keras
 import tensorflow as tf
 
+from ascnet.config.settings import Member
 from ascnet.networks.dcnn import CONVOLUTIONS
 from ascnet.networks.fast import BatchNorm
 from ascnet.networks.layers import GradientReversal
 from ascnet.pipelines.augmentation import Batch
-from ascnet.recipes.settings import Member
 from ascnet.training.optimiser import FusedAdam, descend
 
 ADVERSARY_UNITS = 256

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from ascnet.pipelines.batches import Batches
-from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.support.errors import InputError
 
 
 class Cluster:

@@ -7,13 +7,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from ascnet.config.plans import MemberPlan
 from ascnet.networks.building import STANDARDISE, build_network, clip_probabilities
 from ascnet.pipelines.augmentation import Augmenter
 from ascnet.pipelines.augmentation_settings import BATCH_AUGMENTATIONS
 from ascnet.pipelines.batches import Batches, Examples
 from ascnet.pipelines.features.layers import Deltas
-from ascnet.pipelines.maps import MapStore
-from ascnet.recipes.plans import MemberPlan
+from ascnet.pipelines.features.maps import MapStore
 from ascnet.scoring.metrics import class_weights, log_loss
 from ascnet.training.classifier import ClassifierTrainee
 from ascnet.training.cluster import Cluster

@@ -10,8 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from ascnet.pipelines.batches import Batches
-from ascnet.pipelines.errors import InputError
-from ascnet.pipelines.progress import progress, say
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.progress import progress, say
 from ascnet.training.checkpoints import Arrays, Checkpoint, State
 from ascnet.training.cluster import Cluster
 from ascnet.training.curves import log_epoch

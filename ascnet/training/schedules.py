@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ascnet.recipes.settings import TrainingSettings
+from ascnet.config.settings import TrainingSettings
 
 History = list[dict[str, float]]  # an entry per finished epoch
 WARM_UP = 0.1

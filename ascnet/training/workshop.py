@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
+from ascnet.config.plans import MemberPlan
+from ascnet.pipelines.audio.clips import ClipFormat
+from ascnet.pipelines.audio.content import Content
 from ascnet.pipelines.batches import Examples
-from ascnet.pipelines.cache import Entry
-from ascnet.pipelines.clips import ClipFormat
-from ascnet.pipelines.content import Content
 from ascnet.pipelines.corpora.corpus import Corpus
+from ascnet.pipelines.corpora.splits import tie
+from ascnet.pipelines.features.cache import Entry
 from ascnet.pipelines.features.catalogue import MapSpec
-from ascnet.pipelines.maps import MapStore
-from ascnet.pipelines.splits import tie
-from ascnet.recipes.plans import MemberPlan
+from ascnet.pipelines.features.maps import MapStore
 from ascnet.training.cluster import Cluster
 from ascnet.training.learner import Learner
 

@@ -9,8 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from ascnet.pipelines.errors import InputError, first_few
-from ascnet.pipelines.progress import warn
+from ascnet.pipelines.support.errors import InputError, first_few
+from ascnet.pipelines.support.progress import warn
 
 Side = Literal["train", "validation", "test"]
 SIDE_NAMES: dict[str, Side] = {

@@ -8,7 +8,7 @@ from pathlib import Path
 from ascnet.pipelines.corpora.corpus import Corpus, Recording, Side
 from ascnet.pipelines.corpora.manifests import listed_name, listed_once, recordings_of
 from ascnet.pipelines.corpora.tables import read_table, read_text
-from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.support.errors import InputError
 
 SETUP = "evaluation_setup"
 LIST_NAME = re.compile(r"fold(\d+)_(train|evaluate|test)\.(?:csv|txt)")

@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from ascnet.pipelines.corpora.corpus import Corpus
 from ascnet.pipelines.corpora.manifests import read_manifest
-from ascnet.pipelines.storage import cache_folder, replacing
+from ascnet.pipelines.support.storage import cache_folder, replacing
 
 SEED, VERSION = 2019, 1
 RATE_HZ, CLIP_SAMPLES = 32_000, 64_000

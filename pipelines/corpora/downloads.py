@@ -10,8 +10,8 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from ascnet.pipelines.errors import InputError
-from ascnet.pipelines.progress import progress, say
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.progress import progress, say
 
 UNPACKED_PER_PACKED = 1.4  # zip shrinks WAV by less than this
 

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+from ascnet.pipelines.audio.decoding import SUFFIXES
 from ascnet.pipelines.corpora.corpus import (
     SIDE_NAMES,
     Corpus,
@@ -12,9 +13,8 @@ from ascnet.pipelines.corpora.corpus import (
     one_spelling,
     spelling_key,
 )
-from ascnet.pipelines.decoding import SUFFIXES
-from ascnet.pipelines.errors import InputError, first_few
-from ascnet.pipelines.progress import warn
+from ascnet.pipelines.support.errors import InputError, first_few
+from ascnet.pipelines.support.progress import warn
 
 HOUSEKEEPING = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 

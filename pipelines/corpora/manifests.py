@@ -16,8 +16,8 @@ from ascnet.pipelines.corpora.corpus import (
     sides_by_fold,
 )
 from ascnet.pipelines.corpora.tables import Row, read_table
-from ascnet.pipelines.errors import InputError, first_few
-from ascnet.pipelines.progress import warn
+from ascnet.pipelines.support.errors import InputError, first_few
+from ascnet.pipelines.support.progress import warn
 
 NOT_DOMAINS = ("filename", "label", "group", "start", "end", "fold", "split")
 MOST_FOLDS = 1000

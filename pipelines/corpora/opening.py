@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from ascnet.pipelines import limits
+from ascnet.pipelines.audio.decoding import SUFFIXES
 from ascnet.pipelines.corpora.corpus import Corpus, Recording
 from ascnet.pipelines.corpora.dcase import is_dcase, read_dcase
 from ascnet.pipelines.corpora.demo import demo_corpus
 from ascnet.pipelines.corpora.folders import find_recordings, read_class_folders
 from ascnet.pipelines.corpora.manifests import read_manifest
 from ascnet.pipelines.corpora.published import PUBLISHED
-from ascnet.pipelines.decoding import SUFFIXES
-from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.support import limits
+from ascnet.pipelines.support.errors import InputError
 
 NAMES = ("demo", *PUBLISHED)
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")

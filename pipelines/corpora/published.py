@@ -11,7 +11,7 @@ from ascnet.pipelines.corpora.dcase import read_dcase
 from ascnet.pipelines.corpora.downloads import Archive, fetch
 from ascnet.pipelines.corpora.manifests import recordings_of
 from ascnet.pipelines.corpora.tables import read_table
-from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.support.errors import InputError
 
 TAU_PREFIX = "TAU-urban-acoustic-scenes-2019-"
 TAU_LICENCE = (

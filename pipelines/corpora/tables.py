@@ -10,10 +10,10 @@ from pathlib import Path, PurePath
 
 import charset_normalizer
 
-from ascnet.pipelines import limits
-from ascnet.pipelines.decoding import SUFFIXES
-from ascnet.pipelines.errors import InputError
-from ascnet.pipelines.progress import warn
+from ascnet.pipelines.audio.decoding import SUFFIXES
+from ascnet.pipelines.support import limits
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.progress import warn
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251"]
 DELIMITERS = ",\t;|"

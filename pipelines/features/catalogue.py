@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from ascnet.pipelines.clips import ClipFormat
-from ascnet.pipelines.errors import InputError, suggestion
-from ascnet.pipelines.sections import Section
+from ascnet.pipelines.audio.clips import ClipFormat
+from ascnet.pipelines.support.errors import InputError, suggestion
+from ascnet.pipelines.support.sections import Section
 
 CHANNELS = {"leftright": "both, as recorded", "avediff": "(L+R)/2 and (L-R)/2", "mono": "(L+R)/2"}
 POWER_FLOOR = 1e-10

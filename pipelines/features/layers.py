@@ -9,14 +9,14 @@ import numpy as np
 import tensorflow as tf
 import xxhash
 
-from ascnet.pipelines.clips import ClipFormat
-from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.features import spectra
 from ascnet.pipelines.features.catalogue import POWER_FLOOR, MapSpec, feature_named
 from ascnet.pipelines.features.chunks import Chunked, compiled, size_of
 from ascnet.pipelines.features.filterbanks import mel_centres_hz
 from ascnet.pipelines.features.hpss import harmonic_percussive
 from ascnet.pipelines.features.scattering import scattering
+from ascnet.pipelines.support.errors import InputError
 
 # Traced once for all lengths. Scattering, and perhaps a user's feature, must know the length.
 ANY_LENGTH = {

@@ -8,8 +8,8 @@ import pytest
 import soundfile
 
 import ascnet
-from ascnet.pipelines import maps
-from ascnet.pipelines.cache import entry_folders
+from ascnet.pipelines.features import maps
+from ascnet.pipelines.features.cache import entry_folders
 from ascnet.training import loop
 
 DCNN = "logmel-mono-none-dcnn"

@@ -3,7 +3,7 @@ import pytest
 from scipy import special
 
 import ascnet
-from ascnet.recipes.settings import FusionSettings
+from ascnet.config.settings import FusionSettings
 from ascnet.scoring.fusion import Fusion, HeldOut, fit_focal, fit_fusion, fit_vote
 from ascnet.scoring.metrics import accuracy, log_loss
 

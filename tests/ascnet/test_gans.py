@@ -6,13 +6,13 @@ import tensorflow as tf
 from scipy import special
 
 import ascnet
+from ascnet.config.settings import GanSettings
 from ascnet.gans import scheme
 from ascnet.gans.models import GANS
 from ascnet.gans.networks import GanShape
 from ascnet.pipelines.batches import Examples
-from ascnet.pipelines.cache import write_entry
-from ascnet.pipelines.maps import MapStore
-from ascnet.recipes.settings import GanSettings
+from ascnet.pipelines.features.cache import write_entry
+from ascnet.pipelines.features.maps import MapStore
 from ascnet.training.learner import Learner
 
 SETTINGS = GanSettings(

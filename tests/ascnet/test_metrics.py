@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as reference
 
-from ascnet.models.timeline import DOUBT, likeliest_path, segments
+from ascnet.inference.timeline import DOUBT, likeliest_path, segments
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.scoring import metrics
 from ascnet.scoring.outcomes import Outcome

@@ -6,13 +6,13 @@ import tensorflow as tf
 from scipy import fft, special, stats
 
 import ascnet
+from ascnet.config.parts import CLASSIFIERS
+from ascnet.config.plans import MemberPlan
+from ascnet.config.settings import Member
 from ascnet.networks.building import build_network, multiply_adds
 from ascnet.networks.fast import BatchNorm, Dropout
 from ascnet.networks.layers import DctFilter, GradientReversal, MeanProbabilities, Windows
 from ascnet.networks.texture import BandStatistics
-from ascnet.recipes.parts import CLASSIFIERS
-from ascnet.recipes.plans import MemberPlan
-from ascnet.recipes.settings import Member
 from ascnet.training.classifier import ClassifierTrainee
 from ascnet.training.optimiser import FusedAdam
 

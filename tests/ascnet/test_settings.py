@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from ascnet.pipelines.errors import InputError
-from ascnet.recipes.layering import nested, parse_assignments, read_toml, to_toml, validated
-from ascnet.recipes.plans import clip_format, plan_member
-from ascnet.recipes.presets import PRESETS, published_fusion
-from ascnet.recipes.profile import Profile
-from ascnet.recipes.resolving import Request
-from ascnet.recipes.settings import Member, Settings, TrainingSettings
+from ascnet.config.layering import nested, parse_assignments, read_toml, to_toml, validated
+from ascnet.config.plans import clip_format, plan_member
+from ascnet.config.presets import PRESETS, published_fusion
+from ascnet.config.profile import Profile
+from ascnet.config.resolving import Request
+from ascnet.config.settings import Member, Settings, TrainingSettings
+from ascnet.pipelines.support.errors import InputError
 from ascnet.training.schedules import Schedule
 from ascnet.tuning.spaces import SearchSettings
 

@@ -12,7 +12,7 @@ from filelock import FileLock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ascnet
-from ascnet.models.keras_files import load_keras
+from ascnet.inference.keras_files import load_keras
 from ascnet.training import checkpoints
 from ascnet.training.learner import Learner
 

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from ascnet.pipelines import cache
 from ascnet.pipelines.augmentation import Augmenter
 from ascnet.pipelines.augmentation_settings import AugmentationSettings
 from ascnet.pipelines.batches import Batches, Examples
+from ascnet.pipelines.features import cache
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.layers import Deltas
-from ascnet.pipelines.maps import MapStore
+from ascnet.pipelines.features.maps import MapStore
 
 SPEC = MapSpec(transform="mel", channels="avediff", rate_hz=32_000, bands=40, range_db=60)
 MAPS = np.random.default_rng(0).normal(size=(64, 50, 40, 2)).astype("f")

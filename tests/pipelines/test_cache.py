@@ -6,11 +6,12 @@ import pytest
 import soundfile
 
 from ascnet import compute_features
-from ascnet.pipelines import extraction, survey
-from ascnet.pipelines.clips import ClipFormat
+from ascnet.pipelines.audio.clips import ClipFormat
+from ascnet.pipelines.corpora import survey
 from ascnet.pipelines.corpora.opening import open_labelled
+from ascnet.pipelines.features import extraction
 from ascnet.pipelines.features.catalogue import FeatureSettings, map_spec
-from ascnet.pipelines.maps import MapStore
+from ascnet.pipelines.features.maps import MapStore
 
 CLIP = ClipFormat(16_000, 8000, 1)
 
@@ -73,7 +74,7 @@ def test_two_runs_can_fill_it_at_once(manifest):
 def test_crops_from_disk_equal_crops_from_memory(manifest, monkeypatch):
     entries, clips, starts = entries_of(manifest), np.array([5, 0, 71]), np.array([-4, 3, 15])
     in_memory = MapStore(entries).crops(clips, starts, 10)
-    monkeypatch.setattr("ascnet.pipelines.maps.IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("ascnet.pipelines.features.maps.IN_MEMORY_BYTES", 0)
     on_disk = MapStore(entries).crops(clips, starts, 10)
     np.testing.assert_array_equal(in_memory, on_disk)
     np.testing.assert_array_equal(on_disk[1], first_map(manifest)[3:13])

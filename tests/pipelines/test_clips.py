@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ascnet.pipelines.clips import cut
+from ascnet.pipelines.audio.clips import cut
 
 
 @pytest.mark.parametrize(

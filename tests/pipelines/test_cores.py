@@ -1,7 +1,7 @@
 import itertools
 import time
 
-from ascnet.pipelines.cores import in_threads
+from ascnet.pipelines.support.cores import in_threads
 
 
 def test_results_keep_their_order_and_little_is_drawn_ahead():

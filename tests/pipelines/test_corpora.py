@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ascnet.pipelines import limits
 from ascnet.pipelines.corpora.opening import open_inputs, open_labelled
-from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.support import limits
+from ascnet.pipelines.support.errors import InputError
 
 CLEAN = "filename,label,group,fold\na/1.wav,NA,x,1\na/2.wav,001,y,2\nb/é.wav,café/restaurant,z,1\n"
 EXPECTED = [

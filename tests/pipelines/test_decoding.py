@@ -6,11 +6,11 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ascnet.pipelines.clips import ClipFormat, clips_of
-from ascnet.pipelines.content import bandwidth_hz
-from ascnet.pipelines.decoding import from_array, open_source
-from ascnet.pipelines.errors import UnreadableError
-from ascnet.pipelines.wav import audio_outruns_header
+from ascnet.pipelines.audio.clips import ClipFormat, clips_of
+from ascnet.pipelines.audio.content import bandwidth_hz
+from ascnet.pipelines.audio.decoding import from_array, open_source
+from ascnet.pipelines.audio.wav import audio_outruns_header
+from ascnet.pipelines.support.errors import UnreadableError
 from tests import audio_files
 
 RATE = 16_000

@@ -11,7 +11,7 @@ import pytest
 from ascnet.pipelines.corpora.downloads import Archive, fetch
 from ascnet.pipelines.corpora.opening import open_inputs, open_labelled
 from ascnet.pipelines.corpora.published import PUBLISHED, TAU_PREFIX
-from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.support.errors import InputError
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from ascnet import InputError, compute_features
-from ascnet.pipelines.clips import ClipFormat
+from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.features.catalogue import FeatureSettings, map_spec
 from ascnet.pipelines.features.filterbanks import wavelet_layout
 from ascnet.pipelines.features.hpss import median

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from ascnet.pipelines.corpora.corpus import Corpus, Recording
 from ascnet.pipelines.corpora.opening import open_labelled
-from ascnet.pipelines.errors import InputError
-from ascnet.pipelines.splits import deal, split_fold, tie, with_folds
+from ascnet.pipelines.corpora.splits import deal, split_fold, tie, with_folds
+from ascnet.pipelines.support.errors import InputError
 
 
 def corpus_of(pairs):

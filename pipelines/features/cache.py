@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from ascnet.pipelines.clips import ClipFormat
-from ascnet.pipelines.content import Content
-from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.audio.clips import ClipFormat
+from ascnet.pipelines.audio.content import Content
 from ascnet.pipelines.features.catalogue import MapSpec
-from ascnet.pipelines.storage import cache_folder, digest_of, replacing
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.storage import cache_folder, digest_of, replacing
 
 VERSION = 1  # raise when decoding, cutting or a feature gives other values
 PREFIX = struct.Struct("<QI")  # checksum of the rest, length of the JSON header

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ascnet.models.card import CARD_FILE, Card
-from ascnet.models.litert import Interpreters, read_litert
-from ascnet.pipelines.cores import in_threads
-from ascnet.pipelines.decoding import from_array
-from ascnet.pipelines.errors import InputError, UnreadableError
-from ascnet.pipelines.listening import Listener
+from ascnet.inference.card import CARD_FILE, Card
+from ascnet.inference.litert import Interpreters, read_litert
+from ascnet.pipelines.audio.decoding import from_array
+from ascnet.pipelines.audio.listening import Listener
+from ascnet.pipelines.support.cores import in_threads
+from ascnet.pipelines.support.errors import InputError, UnreadableError
 from ascnet.quiet import start_tensorflow
 
 VALUES_PER_BATCH, MOST_CLIPS_PER_BATCH = 6_000_000, 32
@@ -88,7 +88,7 @@ def _stacked(clips: Clips) -> Any:
 
 def _load_keras(path: Path) -> Model:
     start_tensorflow()
-    from ascnet.models.keras_files import Fuse, load_keras
+    from ascnet.inference.keras_files import Fuse, load_keras
 
     model = load_keras(path)
     if not isinstance(model.layers[-1], Fuse):

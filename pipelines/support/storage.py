@@ -13,7 +13,7 @@ from typing import Any
 import platformdirs
 import xxhash
 
-from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.support.errors import InputError
 
 PARTIAL_PREFIX = ".partial-"
 

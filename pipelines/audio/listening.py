@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import numpy as np
 import xxhash
 
-from ascnet.pipelines.clips import ClipFormat, clips_of
-from ascnet.pipelines.content import Content, bandwidth_hz
+from ascnet.pipelines.audio.clips import ClipFormat, clips_of
+from ascnet.pipelines.audio.content import Content, bandwidth_hz
+from ascnet.pipelines.audio.decoding import Source, open_source
 from ascnet.pipelines.corpora.corpus import Recording
-from ascnet.pipelines.decoding import Source, open_source
 
 
 class Listener:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ascnet.pipelines.augmentation_settings import BATCH_AUGMENTATIONS
-from ascnet.pipelines.errors import InputError, suggestion
 from ascnet.pipelines.features.catalogue import CHANNELS, FEATURES, Feature
+from ascnet.pipelines.support.errors import InputError, suggestion
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 GENERATORS = {"acgan": "samples from an ACGAN", "cvae": "samples from a CVAE/ACGAN"}

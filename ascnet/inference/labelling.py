@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ascnet.models.inference import BATCHES_AT_ONCE, Model
-from ascnet.pipelines.content import Content
-from ascnet.pipelines.cores import in_threads
+from ascnet.inference.model import BATCHES_AT_ONCE, Model
+from ascnet.pipelines.audio.content import Content
+from ascnet.pipelines.audio.listening import listening
 from ascnet.pipelines.corpora.corpus import Recording
-from ascnet.pipelines.errors import InputError, UnreadableError, first_few
-from ascnet.pipelines.listening import listening
-from ascnet.pipelines.progress import progress, warn
+from ascnet.pipelines.support.cores import in_threads
+from ascnet.pipelines.support.errors import InputError, UnreadableError, first_few
+from ascnet.pipelines.support.progress import progress, warn
 
 
 @dataclass(frozen=True)

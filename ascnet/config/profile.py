@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median_low
 
 from ascnet.pipelines.corpora.corpus import Recording
-from ascnet.pipelines.survey import Header
+from ascnet.pipelines.corpora.survey import Header
 
 LONGEST_DEFAULT_CLIP_S = 10
 

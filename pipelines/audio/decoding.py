@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from ascnet.pipelines import limits
-from ascnet.pipelines.errors import UnreadableError
-from ascnet.pipelines.wav import audio_outruns_header, pcm_bytes, read_pcm
+from ascnet.pipelines.audio.wav import audio_outruns_header, pcm_bytes, read_pcm
+from ascnet.pipelines.support import limits
+from ascnet.pipelines.support.errors import UnreadableError
 
 AUDIO_SUFFIXES = frozenset(
     [

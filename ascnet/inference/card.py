@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ascnet.pipelines.clips import ClipFormat
-from ascnet.pipelines.content import Content
-from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.audio.clips import ClipFormat
+from ascnet.pipelines.audio.content import Content
+from ascnet.pipelines.support.errors import InputError
 from ascnet.version import FORMAT_VERSION
 
 CARD_FILE = "ascnet.json"

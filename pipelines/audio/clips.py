@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import soxr
 
-from ascnet.pipelines.decoding import Source
-from ascnet.pipelines.errors import UnreadableError
+from ascnet.pipelines.audio.decoding import Source
+from ascnet.pipelines.support.errors import UnreadableError
 
 SMALLEST_REMAINDER = 0.25  # of a clip
 

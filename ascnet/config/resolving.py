@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ascnet.pipelines.errors import InputError, suggestion
-from ascnet.recipes.layering import Layer, merged, validated
-from ascnet.recipes.parts import CLASSIFIERS, System
-from ascnet.recipes.presets import PRESETS
-from ascnet.recipes.profile import Profile
-from ascnet.recipes.settings import MEMBER_SECTIONS, Member, Settings
+from ascnet.config.layering import Layer, merged, validated
+from ascnet.config.parts import CLASSIFIERS, System
+from ascnet.config.presets import PRESETS
+from ascnet.config.profile import Profile
+from ascnet.config.settings import MEMBER_SECTIONS, Member, Settings
+from ascnet.pipelines.support.errors import InputError, suggestion
 
 LONG_FRAME_S = 0.5
 SHORT_FRAMED = {"fbank", "logmel", "delta", "hpss", "mel40", "precomputed"}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ascnet.pipelines.corpora.corpus import Corpus, Side, sides_by_fold
-from ascnet.pipelines.errors import InputError
+from ascnet.pipelines.support.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ascnet.pipelines import cache
+from ascnet.pipelines.features import cache
 
 IN_MEMORY_BYTES = 2**30
 

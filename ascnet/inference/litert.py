@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from ascnet.models.card import CARD_FILE, Card
-from ascnet.pipelines.cores import in_threads, usable_cores
-from ascnet.pipelines.errors import InputError
+from ascnet.inference.card import CARD_FILE, Card
+from ascnet.pipelines.support.cores import in_threads, usable_cores
+from ascnet.pipelines.support.errors import InputError
 from ascnet.quiet import native_output_hidden
 
 MOST_COPIES, MOST_COPIED_BYTES = 8, 2**27

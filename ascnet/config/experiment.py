@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ascnet.pipelines.clips import ClipFormat
+from ascnet.config.plans import MemberPlan, check_split, clip_format, plan_member
+from ascnet.config.profile import Profile, profile_of
+from ascnet.config.resolving import Request
+from ascnet.config.settings import Settings
+from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.corpora.corpus import Corpus
 from ascnet.pipelines.corpora.opening import open_labelled
-from ascnet.pipelines.errors import InputError
-from ascnet.pipelines.splits import Split, split_fold, tie, with_folds
-from ascnet.pipelines.storage import digest_of
-from ascnet.pipelines.survey import survey
-from ascnet.recipes.plans import MemberPlan, check_split, clip_format, plan_member
-from ascnet.recipes.profile import Profile, profile_of
-from ascnet.recipes.resolving import Request
-from ascnet.recipes.settings import Settings
+from ascnet.pipelines.corpora.splits import Split, split_fold, tie, with_folds
+from ascnet.pipelines.corpora.survey import survey
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.storage import digest_of
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ascnet.pipelines.clips import ClipFormat
+from ascnet.config.parts import CLASSIFIERS, Classifier, System
+from ascnet.config.profile import Profile
+from ascnet.config.resolving import NEED_WHOLE_CLIPS
+from ascnet.config.settings import Member, Settings
+from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.corpora.corpus import Corpus
+from ascnet.pipelines.corpora.splits import Split
 from ascnet.pipelines.corpora.tables import column_name
-from ascnet.pipelines.errors import InputError
 from ascnet.pipelines.features.catalogue import FEATURES, MapSpec, map_spec
-from ascnet.pipelines.splits import Split
-from ascnet.recipes.parts import CLASSIFIERS, Classifier, System
-from ascnet.recipes.profile import Profile
-from ascnet.recipes.resolving import NEED_WHOLE_CLIPS
-from ascnet.recipes.settings import Member, Settings
+from ascnet.pipelines.support.errors import InputError
 
 
 @dataclass(frozen=True)

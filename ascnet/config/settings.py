@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from ascnet.pipelines import limits
 from ascnet.pipelines.augmentation_settings import AugmentationSettings
 from ascnet.pipelines.features.catalogue import FeatureSettings
-from ascnet.pipelines.sections import Section
+from ascnet.pipelines.support import limits
+from ascnet.pipelines.support.sections import Section
 
 FusionMethod = Literal["average", "weighted", "focal", "best"]
 MemberId = Annotated[str, Field(pattern=r"^\w[\w+-]{0,119}$")]  # it names a folder

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import tomli_w
 from pydantic import BaseModel, ValidationError
 
+from ascnet.config.settings import Member, Settings
 from ascnet.pipelines.corpora.tables import read_text
-from ascnet.pipelines.errors import InputError, first_few, suggestion
-from ascnet.recipes.settings import Member, Settings
+from ascnet.pipelines.support.errors import InputError, first_few, suggestion
 from ascnet.tuning.spaces import SearchSettings
 
 Layer = dict[str, Any]

@@ -7,17 +7,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import tensorflow as tf
 
-from ascnet.pipelines import cache
-from ascnet.pipelines.callbacks import Callbacks
-from ascnet.pipelines.clips import ClipFormat
-from ascnet.pipelines.content import Content
-from ascnet.pipelines.cores import in_threads, usable_cores
+from ascnet.pipelines.audio.clips import ClipFormat
+from ascnet.pipelines.audio.content import Content
+from ascnet.pipelines.audio.listening import listening
 from ascnet.pipelines.corpora.corpus import Corpus, Recording
-from ascnet.pipelines.errors import UnreadableError
+from ascnet.pipelines.features import cache
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.layers import FeatureMap
-from ascnet.pipelines.listening import listening
-from ascnet.pipelines.progress import progress, say
+from ascnet.pipelines.support.callbacks import Callbacks
+from ascnet.pipelines.support.cores import in_threads, usable_cores
+from ascnet.pipelines.support.errors import UnreadableError
+from ascnet.pipelines.support.progress import progress, say
 
 
 def extract(

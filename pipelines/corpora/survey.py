@@ -12,12 +12,12 @@ from pathlib import Path
 
 import xxhash
 
-from ascnet.pipelines.cores import in_threads
+from ascnet.pipelines.audio.decoding import open_source
 from ascnet.pipelines.corpora.corpus import Corpus
-from ascnet.pipelines.decoding import open_source
-from ascnet.pipelines.errors import UnreadableError
-from ascnet.pipelines.progress import progress
-from ascnet.pipelines.storage import cache_folder, digest_of
+from ascnet.pipelines.support.cores import in_threads
+from ascnet.pipelines.support.errors import UnreadableError
+from ascnet.pipelines.support.progress import progress
+from ascnet.pipelines.support.storage import cache_folder, digest_of
 
 INDEX_NAME = "headers.sqlite"
 # File times can be this coarse, so a younger file could still change without their showing it.

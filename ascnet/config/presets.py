@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from ascnet.recipes.auto import auto, pretrained
-from ascnet.recipes.profile import Profile
-from ascnet.recipes.settings import Settings
+from ascnet.config.auto import auto, pretrained
+from ascnet.config.profile import Profile
+from ascnet.config.settings import Settings
 
 # Accuracy in per cent on TAU 2019 fold 1, as IOA published it, in the report's order.
 IOA_TABLE_3 = {

@@ -11,9 +11,9 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from ascnet.models.timeline import Segment
+from ascnet.inference.timeline import Segment
 from ascnet.pipelines.corpora.corpus import Recording
-from ascnet.pipelines.storage import replacing
+from ascnet.pipelines.support.storage import replacing
 
 CHALLENGE_FORMATS = ("dcase2019", "dcase2020", "kaggle")
 FORMULA = re.compile(r"\s*(=.|[-+@](?![\d.]*$))", re.DOTALL)  # but not "-" or "-5"

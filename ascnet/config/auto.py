@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from ascnet.recipes.profile import Profile
+from ascnet.config.profile import Profile
 
 HIGHEST_RATE_HZ = 32_000
 ULTRASONIC_ABOVE_HZ = 96_000  # nobody records faster than this unless the sound is up there

@@ -9,11 +9,11 @@ import tensorflow as tf
 
 import ascnet.networks.fast  # registers layers that stored networks name
 import ascnet.networks.texture  # noqa: F401
-from ascnet.models.card import Card
+from ascnet.inference.card import Card
 from ascnet.networks.layers import registered
-from ascnet.pipelines.errors import InputError
 from ascnet.pipelines.features.layers import Float32Layer
-from ascnet.pipelines.storage import is_intact
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.storage import is_intact
 from ascnet.scoring.fusion import Fusion
 
 

@@ -1,0 +1,1 @@
+"""Reading recordings: decoding, header repair, clips, and what a recording holds."""

@@ -1,0 +1,1 @@
+"""Errors, progress, whole-file writes and limits. Nothing here is about audio."""
