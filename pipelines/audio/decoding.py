@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +60,8 @@ class Source:
     length: int  # as the header has it, which may be wrong
     read_from: Callable[[int], Iterator[np.ndarray]]
     bands: int = 0
+    # Sentences on what was lost or changed. Reading appends to them.
+    notes: list[str] = field(default_factory=list)
 
     def blocks(self, start_s: float = 0, end_s: float | None = None) -> Iterator[np.ndarray]:
         """Checked blocks of (samples, channels), or of (frames, bands, channels)."""
