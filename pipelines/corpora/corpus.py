@@ -27,7 +27,7 @@ class Recording:
     path: Path
     name: str
     label: str = ""
-    group: str = ""
+    group: str = ""  # empty where none was given
     start_s: float = 0
     end_s: float | None = None
     columns: Mapping[str, str] = field(default_factory=dict)  # city, device, and the user's own
@@ -50,10 +50,14 @@ class Corpus:
     name: str
     recordings: tuple[Recording, ...]
     folds: tuple[int, ...] = ()
-    grouped: bool = False
+    grouped: bool = False  # whether any group was given
     licence: str = ""
     synthetic: bool = False
     skipped: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # how it was read, for a summary to repeat
+
+    def noting(self, *notes: str) -> "Corpus":
+        return replace(self, notes=(*self.notes, *notes))
 
     def column(self, name: str) -> list[str]:
         if name in ("label", "group", "digest", "title"):

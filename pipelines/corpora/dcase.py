@@ -40,9 +40,22 @@ def read_dcase(root: Path) -> Corpus:
         name=str(root),
         recordings=located,
         folds=tuple(sorted({fold for by_fold in sides.values() for fold in by_fold})),
-        grouped=any(recording.group != recording.name for recording in located),
+        grouped=any(recording.group for recording in located),
         licence=read_text(licence).strip() if licence.is_file() else "",
     )
+
+
+def with_training_subset(corpus: Corpus, root: Path, subset: str) -> Corpus:
+    """Only the held-out clips, and the training clips that a list such as `split5.csv` names."""
+    places = [root / folder / f"{subset}.csv" for folder in (SETUP, "split_setup", "")]
+    if not (table := next(filter(Path.is_file, places), None)):
+        raise InputError(f"corpus.subset needs {subset}.csv. Put it in {root / SETUP}.")
+    listed = {listed_name(row) for row in read_table(table)}
+    if unknown := listed - {recording.name for recording in corpus.recordings}:
+        raise InputError(f"{table}: {min(unknown)} is not in the corpus's meta file.")
+    kept = tuple(r for r in corpus.recordings if r.name in listed or "test" in r.sides.values())
+    note = f"Only the {len(listed):,} clips of {table.name} train."
+    return replace(corpus, recordings=kept).noting(note)
 
 
 def _read_lists(folder: Path, known: set[str]) -> dict[str, dict[int, Side]]:

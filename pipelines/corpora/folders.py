@@ -48,7 +48,7 @@ def read_class_folders(root: Path) -> Corpus:
     recordings = []
     for file, place, label in zip(files, places, one_spelling([p[0] for p in places], "label")):
         # A subfolder's name is one place under every class: a street can be busy or quiet.
-        group = spelling_key(place[1]) if len(place) > 2 else file.as_posix()
+        group = spelling_key(place[1]) if len(place) > 2 else ""
         sides: dict[int, Side] = {1: SIDE_NAMES[file.parts[0].casefold()]} if is_split else {}
         recordings.append(Recording(root / file, file.as_posix(), label, group, sides=sides))
     grouped = any(len(place) > 2 for place in places)

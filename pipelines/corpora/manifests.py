@@ -87,7 +87,7 @@ def _recording(row: Row, root: Path) -> Recording:
     if end_s is not None and end_s <= start_s:
         raise InputError(f"{row.origin}: end, {end_s:g}, is not after start, {start_s:g}.")
     columns = {key: value for key, value in row.cells.items() if key not in NOT_DOMAINS}
-    label, group = row.cells.get("label", ""), row.cells.get("group") or os.path.normpath(name)
+    label, group = row.cells.get("label", ""), row.cells.get("group", "")
     return Recording(path, name, label, group, start_s, end_s, columns, origin=row.origin)
 
 

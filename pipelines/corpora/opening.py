@@ -1,38 +1,53 @@
 """From what a user types after `--data`, or as an input, to recordings."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ascnet.pipelines.audio.decoding import SUFFIXES
+from ascnet.pipelines.corpora.classes import with_chosen_classes
 from ascnet.pipelines.corpora.corpus import Corpus, Recording
-from ascnet.pipelines.corpora.dcase import is_dcase, read_dcase
+from ascnet.pipelines.corpora.dcase import is_dcase, read_dcase, with_training_subset
 from ascnet.pipelines.corpora.demo import demo_corpus
 from ascnet.pipelines.corpora.folders import find_recordings, read_class_folders
+from ascnet.pipelines.corpora.joining import join
 from ascnet.pipelines.corpora.manifests import read_manifest
 from ascnet.pipelines.corpora.published import PUBLISHED
+from ascnet.pipelines.corpora.settings import CorpusSettings
 from ascnet.pipelines.support import limits
-from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.errors import InputError, first_few
 
 NAMES = ("demo", *PUBLISHED)
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
-def open_labelled(data: str | Path, group_pattern: str = "", strict: bool = True) -> Corpus:
-    """Unless `strict`, a file that the pattern does not match keeps its group."""
-    corpus = _open(data)
-    labels = set(corpus.column("label"))
-    if "" in labels:
-        raise InputError(f"{data} has no labels. A manifest needs a filename and a label column.")
-    if len(labels) > limits.CLASSES:
-        raise InputError(f"{data} has {len(labels)} classes; the limit is {limits.CLASSES}.")
-    if not group_pattern:
-        return corpus
-    recordings = tuple(
-        _grouped(recording, group_pattern, strict) for recording in corpus.recordings
-    )
-    return replace(corpus, recordings=recordings, grouped=True)
+def open_labelled(
+    data: str | Path | Sequence[str | Path],
+    group_pattern: str = "",
+    settings: CorpusSettings = CorpusSettings(),  # noqa: B008 (it is frozen)
+    strict: bool = True,
+) -> Corpus:
+    """The labelled corpus that one or more sources make.
+
+    Args:
+        data: Folders, tables or names of public corpora. Of several, a later one's labels win.
+        group_pattern: A regular expression that finds the group in a file's name.
+        settings: Classes to rename or leave out, and a DCASE training subset.
+        strict: False applies a model's settings to another corpus: the pattern and the classes
+            need not match anything, and the training subset is ignored.
+    """
+    sources = [data] if isinstance(data, str | Path) else list(data)
+    subset = settings.subset if strict else None
+    if not sources:
+        raise InputError("No data was given.")
+    if subset and not any(is_dcase(Path(source).expanduser()) for source in sources):
+        raise InputError(f"corpus.subset = {subset!r} needs a folder in the DCASE layout.")
+    corpus = join([_labelled(source, subset) for source in sources])
+    corpus = with_chosen_classes(corpus, settings, strict)
+    if (classes := len(set(corpus.column("label")))) > limits.CLASSES:
+        raise InputError(f"{corpus.name} has {classes} classes; the limit is {limits.CLASSES}.")
+    return _grouped(corpus, group_pattern, strict) if group_pattern else corpus
 
 
 def open_inputs(inputs: Iterable[str | Path], *, relative: bool = False) -> list[Recording]:
@@ -71,9 +86,28 @@ def _open(data: str | Path) -> Corpus:
     return read_manifest(path)
 
 
-def _grouped(recording: Recording, pattern: str, strict: bool) -> Recording:
-    if match := re.search(pattern, recording.path.name):
-        return replace(recording, group=match[1 if match.lastindex else 0])
-    if strict:
-        raise InputError(f"split.group_pattern {pattern!r} does not match {recording.path.name}.")
-    return recording
+def _labelled(source: str | Path, subset: str | None) -> Corpus:
+    corpus = _open(source)
+    if "" in corpus.column("label"):
+        raise InputError(f"{source} has no labels. A manifest needs a filename and a label column.")
+    if subset and is_dcase(root := Path(source).expanduser()):
+        return with_training_subset(corpus, root, subset)
+    return corpus
+
+
+def _grouped(corpus: Corpus, pattern: str, strict: bool) -> Corpus:
+    """A file whose name the pattern does not match keeps the group that it has, or none."""
+    matches = [re.search(pattern, recording.path.name) for recording in corpus.recordings]
+    groups = [match and match[1 if match.lastindex else 0] for match in matches]
+    missed = sorted({r.path.name for r, group in zip(corpus.recordings, groups) if not group})
+    if not any(groups):
+        if strict:
+            raise InputError(f"split.group_pattern {pattern!r} does not match {first_few(missed)}.")
+        return corpus
+    if missed:
+        corpus = corpus.noting(
+            f"split.group_pattern does not match {len(missed):,} of the file names, which keep "
+            f"their own groups: {first_few(missed, limit=3)}."
+        )
+    recordings = (replace(r, group=group or r.group) for r, group in zip(corpus.recordings, groups))
+    return replace(corpus, recordings=tuple(recordings), grouped=True)

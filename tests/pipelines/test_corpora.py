@@ -92,11 +92,11 @@ def test_spellings_of_a_label_or_group_are_one(tmp_path, capsys):
     assert "count as 'City Park'" in capsys.readouterr().err
 
 
-def test_stretches_of_a_file_are_one_group(tmp_path):
+def test_stretches_of_a_file(tmp_path):
     rows = f"filename;label;start;end\n{tmp_path}/a.wav;x;0;2,5\n{tmp_path}/a.wav;y;1:00;1:01:00\n"
     first, second = opened(tmp_path, rows).recordings
     assert (first.end_s, second.start_s, second.end_s) == (2.5, 60, 3660)
-    assert (first.group, first.path) == (second.group, tmp_path / "a.wav")
+    assert first.path == second.path == tmp_path / "a.wav"
 
 
 def test_a_typed_accent_finds_a_decomposed_file_name(tmp_path):
@@ -126,11 +126,11 @@ def test_class_folders(tmp_path):
     os.symlink(tmp_path / "elsewhere", root / "bus")
     os.symlink(root, root / "tram" / "loop")
     assert [(r.label, r.group) for r in open_labelled(root).recordings] == [
-        ("bus", "bus/4.wav"),
-        ("park é", "park é/1.wav"),
+        ("bus", ""),
+        ("park é", ""),
         ("park é", "site 1"),
         ("park é", "site 1"),
-        ("tram", "tram/1.WAV"),
+        ("tram", ""),
     ]
     assert open_labelled(root, r"(\d)\.").column("group") == ["4", "1", "3", "2", "1"]
 
