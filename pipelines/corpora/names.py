@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from os.path import commonprefix, splitext
+from time import gmtime, strftime
 from typing import Literal, NamedTuple, get_args
 
 from ascnet.pipelines.corpora.corpus import SIDE_NAMES, spelling_key
@@ -19,23 +20,31 @@ Kind = Literal["place", "word", "day", "number"]
 
 FEW = 0.1  # a share of the names that is too small to show a pattern
 MOST_OF_A_CLASS = 0.75
-COUNTED_WORDS = 5  # fewer words after a number are variants of one sound, rather than places
+MANY_WORDS = 5  # fewer may be conditions (`near`, `far`) or variants of a sound, not places
 
 # Words that say nothing of where a sound is from. With a number, they count files.
+PIECE = "part|pt|seg|segment|chunk|slice|cut|tr|ch|channel"
 FILLER = (
     "audio|sounds?|samples?|clips?|files?|data|wavs?|new|untitled|voice|memo|rec|record|recordings?"
-    "|session|zoom|img|vid|take|track|tr|part|pt|seg|segment|chunk|slice|cut|ch|channel|mic|left"
-    "|right|front|rear|lr|mono|stereo|raw|orig|original|edit|edited|final|aug|the|of|am|pm"
+    "|session|zoom|img|vid|take|track|mic|left|right|front|rear|lr|mono|stereo|raw|orig|original"
+    f"|edit|edited|final|aug|the|of|am|pm|{PIECE}"
 )
 PLACE = "site|location|plot|speaker|spk|subject|participant|patient|recordist|user"
 IS_FILLER = re.compile("|".join([FILLER, *SIDE_NAMES])).fullmatch
 IS_PLACE_WORD = re.compile(PLACE).fullmatch
 IS_PLACE = re.compile(rf"(?:{PLACE})_?(?:[a-r]|[a-z]?\d\w*)").fullmatch
 IS_NUMBER = re.compile(rf"(?:(?:{FILLER})_?)?\d+|(?=.*\d)[\da-f]{{8,}}").fullmatch
+IS_IDENTIFIER = re.compile(r"(?!000)[\da-f]{8,}").fullmatch  # too long for a counter
+IS_PIECE = re.compile(rf"(?:{PIECE})_?\d+").fullmatch
 IS_SPLIT = re.compile(r"(?:fold|split|batch)[ _-]?\d+").fullmatch
 SEPARATORS = re.compile(r"[\s_.,:;()\[\]+#@$~=-]+")
+# Where fields meet with no separator: `site3take1`, and `0012S34` unless it is a hash.
+JOINT = re.compile(rf"\d(?=(?:{FILLER})\d)|(?<![^\W_])(?![\da-f]{{6}})\d\d+(?=[a-z])")
+FINAL_COUNTER = re.compile(r"(\D+)\d+")
 COPY_MARK = re.compile(r"^copy of |(?:[ _-]+\(?copy\b(?: ?\(?\d+)?\)?)+$")
 UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
+CLOCK = re.compile(r"(?<!\d)[0-2]\d(?:[.:][0-5]\d){2}(?!\d)")
+UNIX_TIME = re.compile(r"(?<![^\W_])(1[3-9]\d{8})(?:\d{3})?(?![^\W_])")
 RECORDIST = re.compile(r"(?<![^\W_])(\d+)__(.{2,}?)__")  # as Freesound names its downloads
 YEAR, MONTH, DAY = r"(?:19|20)\d\d", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 TIME = r"[0-2]\d[-_.:h]?[0-5]\d(?:[-_.:m]?[0-5]\d)?[sz]?"
@@ -79,7 +88,7 @@ class File:
     def mark(self) -> Hashable:
         """Equal for files that share a group. Counters start again in each class and folder."""
         kind, text = self.fields[0]
-        if kind != "number":
+        if kind != "number" or IS_IDENTIFIER(text):
             return self.group
         return self.label, self.folder, "" if self.passed.isdecimal() else self.passed, text
 
@@ -97,6 +106,7 @@ def find_groups(names: Sequence[str], labels: Sequence[str]) -> FoundGroups:
     while unsettled:
         _drop_fold_numbers(unsettled)
         _pass_over_counters(unsettled)
+        _pass_over_conditions(unsettled)
         unsettled = _too_wide(unsettled, class_sizes)
         for file in unsettled:
             wide = file.fields.pop(0)
@@ -158,23 +168,25 @@ def _name_fields(base: str, class_words: frozenset[str]) -> list[Field]:
     """The fields of a file's name. The last is the recording itself, which its pieces share."""
     stem = COPY_MARK.sub("", spelling_key(splitext(base)[0]))
     stem = UUID.sub(lambda uuid: uuid[0].replace("-", ""), stem)
+    stem = UNIX_TIME.sub(lambda time: strftime("%Y%m%d_%H%M%S", gmtime(int(time[1]))), stem)
     if upload := RECORDIST.search(stem):
         return [Field("place", upload[2]), Field("number", upload[1])]
     if stamp := STAMP.search(stem):
         before = _fields(stem[: stamp.start()], class_words)
         after = [f for f in _fields(stem[stamp.end() :], class_words) if f.kind != "number"]
         return [*before, *after, Field("day", stamp["day"]), Field("number", stamp[0])]
-    fields = _fields(stem, class_words)
-    if len(fields) == 1 and fields[0].kind == "word" and stem[-1].isdecimal():
-        # Nothing follows the number in `bus1`, so it counts files.
-        is_counter = stem.endswith(fields[0].text)
-        fields = [Field("number", fields[0].text)] if is_counter else fields
+    fields = _fields(CLOCK.sub("", stem), class_words)
+    is_one_word = len(fields) == 1 and fields[0].kind == "word" and stem.endswith(fields[0].text)
+    if is_one_word and (counted := FINAL_COUNTER.fullmatch(fields[0].text)):
+        # Nothing follows the number in `kitchen1`, so it counts files.
+        fields = [*_fields(counted[1], class_words), Field("number", counted[0])]
     return [*fields, Field("number", stem)]
 
 
 def _fields(text: str, class_words: frozenset[str]) -> list[Field]:
     """The words of a text, less the class's name and filler. `take 2` and `site B` are one each."""
-    words = [word for word in SEPARATORS.split(text) if word and word not in class_words]
+    words = SEPARATORS.split(JOINT.sub(r"\g<0> ", text))
+    words = [word for word in words if word and word not in class_words]
     fields: list[Field] = []
     for index, word in enumerate(words):
         before = words[index - 1] if index else ""
@@ -229,12 +241,28 @@ def _pass_over_counters(files: list[File]) -> None:
         return
     cut = _cut((file.mark, rival) for file, rival in rivals)
     whole = [(file, rival) for file, rival in named if file.mark not in cut]
-    words = {rival for _, rival in named if rival.kind == "word"}
+    words = {rival for _, rival in named if rival.kind == "place" or rival.text.isalpha()}
     from_one = {rival for file, rival in named if re.fullmatch(r"\D*0*[01]", file.fields[0].text)}
-    restarts = len(words & from_one) >= max(COUNTED_WORDS, (1 - FEW) * len(words))
+    restarts = len(words & from_one) >= max(MANY_WORDS, (1 - FEW) * len(words))
     for file, rival in named if restarts else whole if 2 * len(whole) > len(named) else ():
         file.fields.remove(rival)
         file.fields.insert(0, rival)
+
+
+def _pass_over_conditions(files: list[File]) -> None:
+    """Drop a field of a few words that cuts through many after it, as in `night_lisbon_3`."""
+    files = [file for file in files if file.fields[0].kind == "word"]
+    if len({file.fields[0] for file in files}) >= MANY_WORDS:
+        return
+    named = [
+        f for f in files if f.fields[1:] and f.fields[1].text.isalpha() and f.fields[1].text[1:]
+    ]
+    # Places and people occur in several classes. Words that describe a sound seldom do.
+    crossing = _cut((file.fields[1], file.fields[0]) for file in named)
+    crossing &= _cut((file.fields[1], file.label) for file in named)
+    if len(crossing) >= MANY_WORDS and 2 * sum(f.fields[1] in crossing for f in named) > len(files):
+        for file in named:
+            del file.fields[0]
 
 
 def _cut(pairs: Iterable[tuple[Hashable, Hashable]]) -> set[Hashable]:
@@ -250,19 +278,28 @@ def _too_wide(files: list[File], class_sizes: Counter[str]) -> list[File]:
     for (group, label), size in Counter(zip(groups, (file.label for file in files))).items():
         if size > MOST_OF_A_CLASS * class_sizes[label]:
             filling[group] += size
+    plain = {group for file, group in zip(files, groups) if _is_plain(file.fields)}
     total = class_sizes.total()
     only_two = sum(size for _, size in sizes.most_common(2)) > (1 - FEW) * total
     in_several_classes = _cut(zip(groups, (file.label for file in files))) if only_two else set()
 
     def is_too_wide(file: File, group: str) -> bool:
         one_of_two = only_two and sizes[group] > FEW * total
-        if file.fields[0].kind == "place":
-            # A named place is given up only for a lesser group, or if there is no other place.
+        if group in plain:
+            # Plain evidence is given up only for a lesser group, or if there is no other like it.
             has_finer = any(field.kind != "number" for field in file.fields[1:])
-            return one_of_two and group in in_several_classes and (has_finer or len(sizes) == 1)
+            return one_of_two and group in in_several_classes and (has_finer or len(plain) == 1)
         return 2 * filling[group] > sizes[group] or (one_of_two and file.fields[0].kind != "day")
 
     return [file for file, group in zip(files, groups) if is_too_wide(file, group)]
+
+
+def _is_plain(fields: list[Field]) -> bool:
+    """Whether the first field is a named place, or a recording in pieces (`REC003_part2`)."""
+    kind, text = fields[0]
+    if kind == "number" and not text.isdecimal() and len(fields) > 1:
+        return bool(IS_PIECE(fields[1].text))
+    return kind == "place"
 
 
 def _with_shared_field(files: list[File]) -> list[File]:
@@ -272,7 +309,12 @@ def _with_shared_field(files: list[File]) -> list[File]:
     kinds = Counter(file.fields[0].kind for file in files)
     shared = Counter(file.fields[0].kind for file, share in zip(files, is_shared) if share)
     usual = {kind for kind in kinds if shared[kind] > 2 * FEW * kinds[kind]}
-    return [file for file, share in zip(files, is_shared) if share or file.fields[0].kind in usual]
+    # Among random names, a word of a letter or two is shared by chance.
+    return [
+        file
+        for file, share in zip(files, is_shared)
+        if (kind := file.fields[0].kind) in usual or (share and (kind != "word" or file.group[2:]))
+    ]
 
 
 def _describe(files: list[File], groups: list[str], labels: Sequence[str]) -> str:

@@ -28,6 +28,8 @@ def corpus(pattern, places=8, days=3, takes=4, classes=CLASSES):
             k=classes.index(label),
             p=place + 1,
             word=WORDS[place % 8],
+            condition=("morning", "noon", "night")[day % 3],
+            unix=1_778_740_200 + 86_400 * day + 600 * take,
             letter="ABCDEFGH"[place % 8],
             source=7061 + 131 * place,
             d=14 + day,
@@ -103,6 +105,10 @@ def assert_five_usable_folds(groups, labels):
         "audio/fold{t}/{word}/{n}.wav",
         "batch{t}/{word}_{n}.wav",
         "{source}/{d}/{t}.flac",
+        "{word}{n}.wav",
+        "Site{p}Take{n}.wav",
+        "TASCAM_{p:04}S{n}.wav",
+        "{condition}_{word}_{n}.wav",
     ],
 )
 def test_the_place_is_found_wherever_the_name_holds_it(pattern):
@@ -121,6 +127,8 @@ def test_the_place_is_found_wherever_the_name_holds_it(pattern):
         ("WhatsApp Audio 2026-05-{d} at {h}.30.00.opus", 1),
         ("AUD-202605{d}-WA{id}.opus", 1),
         ("{i:04}_202605{d}.wav", 1),
+        ("{unix}.wav", 1),
+        ("node{p}-{unix}000.wav", 2),
         ("202605{d}_063000_Tr{t}.wav", 1),
         ("SITE{p}_202605{d}_{h}3000.wav", 1),
         ("SITE{p}_202605{d}_{h}3000.wav", 2),
@@ -160,6 +168,7 @@ def test_too_few_recorders_are_split_by_day_and_never_by_the_hour(pattern, recor
         "{uuid}.wav",
         "20260514_{i:02}.wav",
         "fold{t}/{i}.wav",
+        "{h}.{p:02}.{d}.wav",
     ],
 )
 def test_counters_classes_and_constants_are_not_groups(pattern):
@@ -171,6 +180,11 @@ def test_counters_of_several_kinds_and_splits_are_not_groups():
     kinds = ("Recording {}.m4a", "audio_{}.wav", "clip{}.wav", "train/{}.wav", "test/{}.wav")
     names = [f"{c}/{kind.format(n)}" for c, kind, n in product(CLASSES, kinds, range(20))]
     assert not any(in_folders(names).groups)
+
+
+def test_a_stray_name_does_not_turn_a_constant_into_a_group():
+    names, _, _ = corpus("site1_{i}.wav")
+    assert not any(in_folders([*names, "dog/Recording 1.m4a", "rain/drizzle.wav"]).groups)
 
 
 def test_prolific_recordists_stay_whole_among_names_of_other_shapes():
@@ -221,6 +235,17 @@ def test_a_speaker_with_one_file_in_each_class_is_a_group():
     assert in_folders(names).groups == list(WORDS) * 3
 
 
+def test_a_hashed_speaker_with_one_file_in_each_class_is_a_group():
+    speakers = [f"{0x1BF01F91 * n:x}" for n in range(1, 9)]
+    names = [f"{c}/{speaker}_nohash_0.wav" for c, speaker in product(CLASSES, speakers)]
+    assert in_folders(names).groups == speakers * 3
+
+
+def test_three_sites_are_enough_whatever_words_describe_their_sounds():
+    names, labels, truth = corpus("{word}_{c}{condition}_{t}.wav", places=3)
+    assert_same_groups(find_groups(names, labels).groups, [place for place, _ in truth])
+
+
 def test_a_source_stays_whole_where_it_crosses_a_fold_number():
     rows = [
         (c, 1000 * k + s, take) for k, c in enumerate(CLASSES) for s in range(30) for take in "AB"
@@ -230,8 +255,9 @@ def test_a_source_stays_whole_where_it_crosses_a_fold_number():
     assert groups == [str(source) for _, source, _ in rows] + ["0"]
 
 
-def test_a_class_at_one_named_site_is_left_untested_and_the_sentence_says_so():
-    names, labels, _ = corpus("SITE{k}_202605{d}_{h}3000.wav", places=1, days=6)
+@pytest.mark.parametrize("pattern", ["SITE{k}_202605{d}_{h}3000.wav", "REC00{k}_part{n}.wav"])
+def test_a_class_plainly_from_one_place_is_left_untested_and_the_sentence_says_so(pattern):
+    names, labels, _ = corpus(pattern, places=1, days=6)
     found = find_groups(names, labels)
     assert_same_groups(found.groups, labels)
     assert "cannot be tested (dog, rain, siren)" in found.description
