@@ -5,15 +5,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import Field
 
 from ascnet.pipelines.audio.clips import ClipFormat
+from ascnet.pipelines.features.weights import Widths, load_weights
 from ascnet.pipelines.support.errors import InputError, suggestion
 from ascnet.pipelines.support.sections import Section
 
 CHANNELS = {"leftright": "both, as recorded", "avediff": "(L+R)/2 and (L-R)/2", "mono": "(L+R)/2"}
 POWER_FLOOR = 1e-10
 SCATTERING_HOP_S = 0.17
+SPARSE_BELOW_HZ = 4000  # at lower rates, even the features' own settings leave mel bands empty
 
 
 class FeatureSettings(Section):
@@ -43,13 +46,16 @@ class MapSpec(Section):
     window: int = 0
     left_pad: int = 0
     fft_size: int = 0
-    taper: Literal["hann", "hamming"] = "hann"
+    taper: Literal["hann", "hamming", "symmetric_hann"] = "hann"
     bands: int = 0
     magnitude: bool = False
     wavelet_width: float = 1
     average_frames: int = 1
     range_db: float = 0
     probe: str = ""  # for a user's feature, a hash of what it makes of a fixed signal
+    weights: str = ""  # the digest of the backbone's checkpoint
+    widths: Widths = ()  # of the backbone's layers
+    degraded: bool = False  # the backbone's feature of a mono copy at a telephone's rate
 
     @property
     def frame_s(self) -> float:
@@ -74,6 +80,20 @@ class Feature:
     deltas: bool = False
     has_time_axis: bool = True
     function: Callable[..., Any] | None = None  # a user's
+    rate_hz: int = 0  # if it takes only one
+
+    @property
+    def has_mel_bands(self) -> bool:
+        return self.transform in ("mel", "hpss")
+
+    @property
+    def short_frames(self) -> bool:
+        """Whether frames last tens of ms, so that a frame-wise classifier first averages them."""
+        return self.has_mel_bands or self.transform == "precomputed"
+
+    @property
+    def converts_to_litert(self) -> bool:
+        return self.transform != "scattering"
 
 
 def _nearest_power_of_two(value: float) -> int:
@@ -116,6 +136,13 @@ FEATURES = {
         "scattering",
         lambda hz: {"hop": _nearest_power_of_two(SCATTERING_HOP_S * hz)},
     ),
+    "audioset": Feature(
+        "a pretrained network's embeddings, and band statistics",
+        "audioset",
+        lambda hz: {"hop": 320},
+        has_time_axis=False,
+        rate_hz=32_000,
+    ),
     "precomputed": Feature("your own .npy maps", "precomputed"),
 }
 
@@ -129,20 +156,34 @@ def feature_named(name: str) -> Feature:
     return FEATURES[name]
 
 
-def map_spec(name: str, channels: str, settings: FeatureSettings, clip: ClipFormat) -> MapSpec:
-    feature, rate_hz = feature_named(name), clip.rate_hz
+def check_request(name: str, channels: str, settings: FeatureSettings) -> None:
+    """Refuse what makes no sense at any rate."""
+    feature = feature_named(name)
     if channels not in CHANNELS:
         raise InputError(f"Unknown channels {channels!r}. {suggestion(channels, CHANNELS)}")
-    fields = feature.framing(rate_hz)
+    if feature.transform == "audioset" and channels == "leftright":
+        raise InputError(f"The {name} feature takes mono or avediff, not leftright.")
     applies = {
         "bands": bool(feature.bands),
-        **dict.fromkeys(["window_ms", "hop_ms", "fft_size"], "window" in fields),
+        **dict.fromkeys(["window_ms", "hop_ms", "fft_size"], "window" in feature.framing(48_000)),
         "average_s": feature.has_time_axis and not feature.function,
-        "range_db": feature.transform in ("mel", "hpss"),
+        "range_db": feature.has_mel_bands,
     }
     for key, applicable in applies.items():
         if getattr(settings, key) and not applicable:
             raise InputError(f"features.{key} does not apply to the {name} feature.")
+
+
+def map_spec(name: str, channels: str, settings: FeatureSettings, clip: ClipFormat) -> MapSpec:
+    """What a feature comes to for clips of one format. `audioset` needs its checkpoint here."""
+    check_request(name, channels, settings)
+    feature, rate_hz = feature_named(name), clip.rate_hz
+    if feature.rate_hz not in (0, rate_hz):
+        raise InputError(f"The {name} feature needs clips.sample_rate_hz={feature.rate_hz}.")
+    fields = feature.framing(rate_hz)
+    if feature.transform == "audioset":
+        weights = load_weights()
+        fields |= {"weights": weights.digest, "widths": weights.widths}
     if "window" in fields:
         fields = _with_overrides(fields, settings, rate_hz)
     hop = fields.get("hop", 1)
@@ -151,7 +192,7 @@ def map_spec(name: str, channels: str, settings: FeatureSettings, clip: ClipForm
             f"A clip of {clip.seconds:g} s is shorter than one {name} frame. Raise clips.length_s."
         )
     average_frames = round((settings.average_s or 0) * rate_hz / hop)
-    return MapSpec(
+    spec = MapSpec(
         transform=feature.transform,
         channels=channels,
         rate_hz=rate_hz,
@@ -161,6 +202,22 @@ def map_spec(name: str, channels: str, settings: FeatureSettings, clip: ClipForm
         range_db=settings.range_db,
         **fields,
     )
+    chosen = settings.bands or settings.window_ms or settings.fft_size
+    if chosen and spec.bands and rate_hz >= SPARSE_BELOW_HZ and (empty := empty_bands(spec)):
+        raise InputError(
+            f"At {rate_hz:g} Hz, {empty} of {spec.bands} mel bands would hold no FFT bin. "
+            "Lower features.bands, or raise features.window_ms or features.fft_size."
+        )
+    return spec
+
+
+def empty_bands(spec: MapSpec) -> int:
+    """How many mel bands lie wholly between two FFT bins."""
+    # Slaney's scale, as in librosa, which is slow to import: straight up to 1 kHz, then logarithmic.
+    bins_khz = np.fft.rfftfreq(spec.fft_size, 1000 / spec.rate_hz)
+    mels = 15 * np.minimum(bins_khz, 1) + 27 * np.log(np.maximum(bins_khz, 1)) / math.log(6.4)
+    edges = np.linspace(0, mels[-1], spec.bands + 2)
+    return int((mels.searchsorted(edges[:-2], "right") == mels.searchsorted(edges[2:])).sum())
 
 
 def _with_overrides(

@@ -23,6 +23,18 @@ def mel_bank(rate_hz: float, fft_size: int, bands: int) -> np.ndarray:
         return mel(sr=rate_hz, n_fft=fft_size, n_mels=bands).T
 
 
+def kaldi_mel_edges(bands: int, highest_hz: float) -> np.ndarray:
+    """In Hz. A band rises from one edge to the next, and falls to the one after."""
+    return 700 * np.expm1(np.linspace(0, math.log1p(highest_hz / 700), bands + 2))
+
+
+def kaldi_mel_bank(rate_hz: float, fft_size: int, edges_hz: np.ndarray) -> np.ndarray:
+    """Triangles of height 1 whose sides are straight on the scale ln(1 + f / 700)."""
+    bins, edges = np.log1p(np.fft.rfftfreq(fft_size, 1 / rate_hz) / 700), np.log1p(edges_hz / 700)
+    distances = np.abs(bins[:, None] - edges[1:-1]) / (edges[1] - edges[0])
+    return np.maximum(1 - distances, 0).astype(np.float32)
+
+
 def mel_centres_hz(spec: MapSpec) -> np.ndarray:
     import librosa
 

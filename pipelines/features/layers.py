@@ -7,16 +7,18 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-import xxhash
 
 from ascnet.pipelines.audio.clips import ClipFormat
-from ascnet.pipelines.features import spectra
+from ascnet.pipelines.features import probing, spectra
+from ascnet.pipelines.features.audioset import audioset
+from ascnet.pipelines.features.audioset_blocks import value_count
+from ascnet.pipelines.features.backbone import build_backbone, set_weights
 from ascnet.pipelines.features.catalogue import POWER_FLOOR, MapSpec, feature_named
 from ascnet.pipelines.features.chunks import Chunked, compiled, size_of
 from ascnet.pipelines.features.filterbanks import mel_centres_hz
 from ascnet.pipelines.features.hpss import harmonic_percussive
 from ascnet.pipelines.features.scattering import scattering
-from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.features.weights import load_weights
 
 # Traced once for all lengths. Scattering, and perhaps a user's feature, must know the length.
 ANY_LENGTH = {
@@ -26,6 +28,7 @@ ANY_LENGTH = {
     "hpss": harmonic_percussive,
 }
 TRANSFORMS = ANY_LENGTH | {"scattering": scattering}
+BUILT_IN = (*TRANSFORMS, "audioset", "precomputed")
 LEVEL_BELOW_HZ = 3500  # what even a telephone keeps, so that a low-pass leaves the level alone
 DELTA_REACH = 4
 
@@ -45,13 +48,36 @@ class Float32Layer(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("ascnet")
 class FeatureMap(Float32Layer):
-    """(batch, samples, channels) -> (batch, frames, bands, channels)."""
+    """(batch, samples, channels) -> (batch, frames, bands, channels).
 
-    def __init__(self, spec: dict[str, Any], **kwargs: Any) -> None:
+    A new `audioset` layer reads the backbone's checkpoint; one from a saved model has its weights
+    there. A layer with a user's feature refuses to be built if that feature has been edited.
+    """
+
+    def __init__(
+        self,
+        spec: dict[str, Any],
+        sketch: list[float] | None = None,
+        is_saved: bool = False,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
-        self.spec = MapSpec(**spec)
-        if self.spec.transform not in TRANSFORMS:
+        self.spec, self._sketch = MapSpec(**spec), tuple(sketch or ())
+        if self.spec.transform not in BUILT_IN:
             feature_named(self.spec.transform)
+        if self.spec.transform == "audioset":
+            self.backbone = build_backbone(self.spec.widths)
+            if not is_saved:
+                set_weights(self.backbone, load_weights(self.spec.weights))
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        if self.spec.probe:
+            self._sketch = probing.checked_sketch(self.spec, shape[1], shape[2], self._sketch)
+
+    def compute_output_spec(self, clips: keras.KerasTensor) -> keras.KerasTensor:
+        if self.spec.transform == "audioset":  # without a trace, since it may lack its weights yet
+            return keras.KerasTensor((clips.shape[0], 1, value_count(self.spec), 1))
+        return super().compute_output_spec(clips)
 
     def call(self, clips: tf.Tensor) -> tf.Tensor:
         maps = clips if self.spec.transform == "precomputed" else self._transformed(clips)
@@ -62,9 +88,9 @@ class FeatureMap(Float32Layer):
     def _transformed(self, waveforms: tf.Tensor) -> tf.Tensor:
         if self.spec.transform in TRANSFORMS:
             return _transform(self.spec)(waveforms)
-        function: Any = feature_named(self.spec.transform).function
-        signals = tf.stack(spectra.mixed(waveforms, self.spec.channels), axis=-1)
-        return tf.cast(function(signals, int(self.spec.rate_hz)), tf.float32)
+        if self.spec.transform == "audioset":
+            return audioset(waveforms, self.spec, self.backbone)
+        return probing.users_feature(self.spec, waveforms)
 
     def _averaged(self, maps: tf.Tensor) -> tf.Tensor:
         """The log of the mean power in runs of frames."""
@@ -83,7 +109,8 @@ class FeatureMap(Float32Layer):
         return tf.math.log(relative + math.exp(self.spec.floor))
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"spec": self.spec.model_dump()}
+        spec = self.spec.model_dump(mode="json")
+        return super().get_config() | {"spec": spec, "sketch": list(self._sketch), "is_saved": True}
 
 
 def deltas_within(maps: tf.Tensor) -> tf.Tensor:
@@ -117,13 +144,7 @@ class Deltas(Float32Layer):
 
 def fingerprinted(spec: MapSpec, clip: ClipFormat) -> MapSpec:
     """A user's feature is known by what it computes, so editing it never finds stale maps."""
-    if spec.transform in (*TRANSFORMS, "precomputed"):
+    if spec.transform in BUILT_IN:
         return spec
-    noise = np.random.default_rng(0).normal(size=clip.shape).T * np.geomspace(1e-7, 1, clip.length)
-    maps = FeatureMap(spec.model_dump())(noise.T[None].astype(np.float32)).numpy()
-    if maps.ndim != 4:
-        raise InputError(
-            f"The feature {spec.transform} gave shape {maps.shape}, "
-            "not (batch, frames, bands, channels)."
-        )
-    return spec.model_copy(update={"probe": xxhash.xxh3_64_hexdigest(maps.tobytes())})
+    maps = probing.probe_maps(spec, clip.length, clip.channels)
+    return spec.model_copy(update={"probe": probing.hash_of(maps)})

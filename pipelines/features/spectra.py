@@ -33,8 +33,9 @@ def mixed(waveforms: tf.Tensor, channels: str) -> list[tf.Tensor]:
 
 def from_spectra(spec: MapSpec, finish: Transform) -> Transform:
     """Waveforms -> (batch, frames, n, channels), where `finish` maps power spectra to n values."""
-    constant = {"hann": 0.5, "hamming": 0.54}[spec.taper]
-    taper = constant - (1 - constant) * np.cos(2 * np.pi * np.arange(spec.window) / spec.window)
+    constant = 0.54 if spec.taper == "hamming" else 0.5
+    period = spec.window - (spec.taper == "symmetric_hann")
+    taper = constant - (1 - constant) * np.cos(2 * np.pi * np.arange(spec.window) / period)
     pieces = np.split(taper.astype(np.float32), range(spec.hop, spec.window, spec.hop))
 
     @compiled

@@ -1,0 +1,93 @@
+"""The `audioset` feature: a clip's embeddings and band statistics, from one mel spectrogram."""
+
+import functools
+import math
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ascnet.pipelines.features.accelerating import accelerated
+from ascnet.pipelines.features.audioset_blocks import BACKBONE_BLOCKS, value_count
+from ascnet.pipelines.features.backbone import BANDS
+from ascnet.pipelines.features.catalogue import MapSpec
+from ascnet.pipelines.features.chunks import size_of
+from ascnet.pipelines.features.filterbanks import apply_bank, kaldi_mel_bank, kaldi_mel_edges
+from ascnet.pipelines.features.spectra import Transform, from_spectra
+from ascnet.pipelines.features.statistics import TIME_SCALES, band_statistics
+
+# The front end that the backbone was trained with.
+RATE_HZ, WINDOW, HOP, FFT_SIZE, EMPHASIS = 32_000, 800, 320, 1024, 0.97
+EDGES_HZ = kaldi_mel_edges(BANDS, 15_000)
+FLOOR, CENTRE, SPREAD = 1e-5, -4.5, 5
+LONGEST_FRAMES = 1000  # the ten seconds of an AudioSet clip
+
+LEVEL, SILENT_LEVEL = 0.3, 1e-9  # mean power of a band
+LEVEL_BANDS = int((EDGES_HZ[2:] < 3500).sum())  # so that a low-pass leaves the level alone
+TELEPHONE_GAINS = np.interp(EDGES_HZ[1:-1], [3700, 4000], [1, 0]).astype(np.float32)
+
+
+def mel_power(waveforms: tf.Tensor, channels: str) -> tf.Tensor:
+    """(batch, samples, channels) at 32 kHz -> (batch, frames, 128, channels)."""
+    batch, (samples, width) = size_of(waveforms, 0), waveforms.shape[1:]
+    flat = tf.reshape(waveforms, [batch, samples * width])  # a short last axis is slow to copy
+    emphasised = flat[:, width:] - EMPHASIS * flat[:, :-width]
+    positions = np.pad(np.arange(samples - 1), WINDOW // 2, mode="reflect")
+    left, right = (
+        tf.gather(emphasised, (width * end[:, None] + np.arange(width)).ravel(), axis=1)
+        for end in (positions[: WINDOW // 2], positions[-WINDOW // 2 :])
+    )
+    padded = tf.reshape(tf.concat([left, emphasised, right], 1), [batch, len(positions), width])
+    return _mel_spectra(channels)(padded)[:, : 1 + (samples - 1) // HOP]
+
+
+@functools.cache
+def _mel_spectra(channels: str) -> Transform:
+    framing = {"window": WINDOW, "hop": HOP, "fft_size": FFT_SIZE, "taper": "symmetric_hann"}
+    spec = MapSpec(transform="mel", channels=channels, rate_hz=RATE_HZ, **framing)
+    bank = kaldi_mel_bank(RATE_HZ, FFT_SIZE, EDGES_HZ)
+    return from_spectra(spec, lambda power: apply_bank(power, bank))
+
+
+def backbone_map(power: tf.Tensor) -> tf.Tensor:
+    """Mel power as the backbone takes it."""
+    return (tf.math.log(power + FLOOR) - CENTRE) / SPREAD
+
+
+def audioset(waveforms: tf.Tensor, spec: MapSpec, backbone: keras.Model) -> tf.Tensor:
+    """(batch, samples, channels) -> (batch, 1, values, 1), in the order of `blocks_of`.
+
+    Every clip is brought to one level first. One over ten seconds gets the mean of equal windows.
+    """
+    channels = 2 if spec.channels == "avediff" else 1
+    power = mel_power(waveforms, "mono" if spec.degraded else spec.channels)
+    power = tf.transpose(power, [0, 3, 1, 2])  # (batch, channels, frames, bands)
+    spectrum = tf.reduce_mean(power, axis=2, keepdims=True)
+    level = tf.reduce_mean(spectrum[:, :1, :, :LEVEL_BANDS], axis=3, keepdims=True)
+    gain = LEVEL / tf.maximum(level, SILENT_LEVEL)
+    power *= gain * TELEPHONE_GAINS if spec.degraded else gain
+    if power.shape[1] < channels:  # mono has no side
+        power = tf.concat([power, tf.zeros_like(power)], axis=1)
+
+    count = math.ceil(power.shape[2] / LONGEST_FRAMES)
+    frames = power.shape[2] // count
+    windows = tf.reshape(power[:, :, : count * frames], [-1, channels, count, frames * BANDS])
+    windows = tf.reshape(tf.transpose(windows, [0, 2, 1, 3]), [-1, channels, frames, BANDS])
+    values = accelerated(functools.partial(_values, backbone), backbone, windows)
+    return tf.reduce_mean(tf.reshape(values, [-1, count, value_count(spec), 1]), 1, keepdims=True)
+
+
+def _values(backbone: keras.Model, power: tf.Tensor) -> tf.Tensor:
+    """(windows, channels, frames, bands) -> (windows, values)."""
+    middle, *sides = (channel[..., None] for channel in tf.unstack(power, axis=1))
+    outputs, levels = backbone(backbone_map(middle)), _coarse_levels(middle)
+    images = [_coarse_levels(side) - levels for side in sides]
+    statistics = [band_statistics(maps) for maps in (levels, *images)]
+    return tf.concat([*(outputs[name] for name in BACKBONE_BLOCKS), *statistics], axis=1)
+
+
+def _coarse_levels(power: tf.Tensor) -> tf.Tensor:
+    """The log power in squares of two frames by two bands."""
+    levels = tf.math.log(tf.nn.avg_pool2d(power, 2, 2, "SAME") + FLOOR)
+    # A short clip is repeated, so that there are as many statistics as for any other.
+    return tf.concat([levels] * math.ceil(2**TIME_SCALES / levels.shape[1]), axis=1)
