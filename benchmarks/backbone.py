@@ -145,7 +145,9 @@ def main() -> None:
     embedders = {"PyTorch": in_pytorch(), "ONNX Runtime": in_onnx_runtime(usable_cores())}
     np.testing.assert_allclose(*(embed(clips[:1]) for embed in embedders.values()), atol=1e-3)
     peers = {name: in_batches(embed, clips) for name, embed in embedders.items()}
-    ours = {"embed": ascnet.embed} | {"predict": ascnet.load(p).predict for p in sys.argv[1:2]}
+    ours = {"embed": ascnet.embed}
+    if len(sys.argv) > 1:
+        ours["predict"] = ascnet.load(sys.argv[1]).predict
     for name, work in ours.items():
         seconds = race({"ascnet": lambda work=work: work(hour, RATE_HZ)} | peers, rounds=3)
         print_ratios(f"{name}, per ten seconds of an hour", seconds, per=len(clips))

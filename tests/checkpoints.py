@@ -1,6 +1,6 @@
 """Random checkpoints in the layout of EfficientAT's, written without PyTorch.
 
-A test that needs the backbone but not its knowledge sets ASCNET_WEIGHTS to `write_checkpoint(path)`.
+A test that needs a backbone but no knowledge sets ASCNET_WEIGHTS to `write_checkpoint(path)`.
 """
 
 import io

@@ -213,7 +213,7 @@ def map_spec(name: str, channels: str, settings: FeatureSettings, clip: ClipForm
 
 def empty_bands(spec: MapSpec) -> int:
     """How many mel bands lie wholly between two FFT bins."""
-    # Slaney's scale, as in librosa, which is slow to import: straight up to 1 kHz, then logarithmic.
+    # librosa's scale, without its slow import: straight up to 1 kHz, then logarithmic.
     bins_khz = np.fft.rfftfreq(spec.fft_size, 1000 / spec.rate_hz)
     mels = 15 * np.minimum(bins_khz, 1) + 27 * np.log(np.maximum(bins_khz, 1)) / math.log(6.4)
     edges = np.linspace(0, mels[-1], spec.bands + 2)
