@@ -1,0 +1,94 @@
+"""Which recordings may be copies, and at what offset, without comparing every pair.
+
+Three peaks close in time make a landmark, whose hash holds their frequencies and the gaps
+between them. Sorting brings equal hashes together, and each such meeting votes for an offset.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ascnet.pipelines.audio.fingerprint import VIEWS
+
+# The places of a landmark's other two peaks after its first. A copy may lose or gain a peak.
+LANDMARKS = ((1, 2), (1, 3), (2, 3))
+REACH = 3
+HASH_HZ, HASH_MS = 16, 12  # for 8 bits a frequency, and 4 bits a gap
+OFFSET_GAP_MS = 5  # votes closer than this are for one offset
+# Chance gives a few votes. The more peaks a recording has, the more votes its copy gets.
+LEAST_VOTES, PEAKS_PER_VOTE, ENOUGH_VOTES = 2, 160, 6
+CHUNK = 2**16  # work on this many at a time stays in the processor's cache
+
+
+def candidates(fingerprints: Sequence[np.ndarray]) -> Iterator[tuple[int, int, int]]:
+    """(shorter, longer, offset_ms), the most voted first, from fingerprints sorted by duration.
+
+    None may be empty. The offset is the time in the longer at which the shorter starts.
+    """
+    views = [peaks.compress(peaks["view"] == view) for peaks in fingerprints for view in VIEWS]
+    sizes = np.array([len(peaks) for peaks in fingerprints])
+    owners = np.repeat(np.arange(len(fingerprints), dtype=np.int32), sizes)
+    times_ms = np.concatenate([peaks["time_ms"] for peaks in views])
+    landmarks = _sorted_landmarks(times_ms, np.concatenate([peaks["hz"] for peaks in views]))
+
+    # A vote is one integer, which sorts fast. Each longer recording has a slot for its offsets.
+    reaches = np.array([int(peaks["time_ms"][-1]) + OFFSET_GAP_MS for peaks in fingerprints])
+    ends = np.cumsum(2 * reaches)
+    zeros, total = ends - reaches, 0
+    for start in range(0, len(landmarks), CHUNK):
+        ones, others = _meetings(landmarks[start : start + CHUNK], owners)
+        votes = owners[ones] * ends[-1] + zeros[owners[others]] + times_ms[others] - times_ms[ones]
+        landmarks[total : total + len(votes)] = votes  # over those that are done with
+        total += len(votes)
+    votes = landmarks[:total].view(np.int64)
+    votes.sort()
+
+    starts = np.flatnonzero(np.r_[True, np.diff(votes) > OFFSET_GAP_MS, True])
+    counts = np.diff(starts)
+    starts, counts = starts[:-1][counts >= LEAST_VOTES], counts[counts >= LEAST_VOTES]
+    shorter, place = np.divmod(votes[starts + counts // 2], ends[-1])
+    longer = np.searchsorted(ends, place, "right")
+    needed = np.minimum(LEAST_VOTES + sizes[shorter] // PEAKS_PER_VOTE, ENOUGH_VOTES)
+    best = np.argsort(-counts, kind="stable")
+    best = best[(counts >= needed)[best]]
+    return zip(*(column[best].tolist() for column in (shorter, longer, place - zeros[longer])))
+
+
+def _sorted_landmarks(times_ms: np.ndarray, hz: np.ndarray) -> np.ndarray:
+    """Each landmark's hash in the upper 32 bits, and the index of its first peak in the lower.
+
+    The few that span two recordings match nothing but by chance.
+    """
+    count = max(0, len(hz) - REACH)
+    landmarks = np.empty((len(LANDMARKS), count), np.uint64)
+    for start in range(0, count, CHUNK):
+        size = min(CHUNK, count - start)
+        time = times_ms[start:][: size + REACH]
+        band = hz[start:][: size + REACH].astype(np.uint32) // HASH_HZ
+        indices = np.arange(start, start + size, dtype=np.uint64)
+        for row, (second, third) in zip(landmarks, LANDMARKS):
+            hashes = band[:size]
+            for before, after in ((0, second), (second, third)):
+                gaps = (time[after:][:size] - time[before:][:size]) // HASH_MS
+                hashes = hashes << 12 | band[after:][:size] << 4 | gaps & 15
+            row[start:][:size] = hashes.astype(np.uint64) << 32 | indices
+    landmarks.ravel().sort()
+    return landmarks.ravel()
+
+
+def _meetings(landmarks: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first peaks of pairs of landmarks that have one hash in two recordings.
+
+    A landmark meets only the next recording that has its hash, so that a hash which thousands
+    share costs no more than any other. Where it repeats, as in a loop, the nth meets the nth.
+    """
+    repeated = np.diff(landmarks >> 32) == 0
+    landmarks = landmarks[np.r_[repeated, False] | np.r_[False, repeated]]
+    hashes, peaks = landmarks >> 32, landmarks.astype(np.uint32).astype(np.intp)
+    new_hash = np.r_[True, np.diff(hashes) != 0, True]
+    new_run = new_hash | np.r_[True, np.diff(owners[peaks]) != 0, True]
+    starts, runs = np.flatnonzero(new_run), np.cumsum(new_run[: len(peaks)]) - 1
+    ones = np.flatnonzero(~new_hash[starts[runs + 1]])
+    runs = runs[ones]
+    others = np.minimum(starts[runs + 1] + ones - starts[runs], starts[runs + 2] - 1)
+    return peaks[ones], peaks[others]
