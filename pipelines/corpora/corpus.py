@@ -13,11 +13,7 @@ from ascnet.pipelines.support.errors import InputError, first_few
 from ascnet.pipelines.support.progress import warn
 
 Side = Literal["train", "validation", "test"]
-SIDE_NAMES: dict[str, Side] = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["validation", "valid", "val"], "validation"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
+NO_CLASS = "[unknown]"  # the label of a row that says that its audio is of no class
 
 
 @dataclass(frozen=True)

@@ -1,37 +1,31 @@
 """A corpus in the DCASE layout: `meta.csv`, `audio/` and lists in `evaluation_setup/`."""
 
+import os
 import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 from ascnet.pipelines.corpora.corpus import Corpus, Recording, Side
+from ascnet.pipelines.corpora.files import paths_under
 from ascnet.pipelines.corpora.manifests import listed_name, listed_once, recordings_of
-from ascnet.pipelines.corpora.tables import read_table, read_text
+from ascnet.pipelines.corpora.tables import Row, read_table, read_text
 from ascnet.pipelines.support.errors import InputError
 
 SETUP = "evaluation_setup"
-LIST_NAME = re.compile(r"fold(\d+)_(train|evaluate|test)\.(?:csv|txt)")
+LIST_NAME = re.compile(r"(?:fold(\d+)_)?(train|evaluate|test)\.(?:csv|txt)")
 CITY_AND_LOCATION = re.compile(r"([^\W\d]+)-\d+")  # lisbon-1000
 SEGMENT_OF_RECORDING = re.compile(r"(.+)_\d+_\d+")  # a001_30_60, in 2016
 
 
 def is_dcase(folder: Path) -> bool:
-    return (folder / SETUP).is_dir()
+    return os.path.isdir(folder / SETUP)
 
 
 def read_dcase(root: Path) -> Corpus:
     """Clips on neither side of a fold take no part in it. Challenge test sets have no labels."""
-    tables = [
-        root / "meta.csv",
-        root / "meta.txt",
-        root / SETUP / "test.csv",
-        root / SETUP / "test.txt",
-    ]
-    if not (meta := next(filter(Path.is_file, tables), None)):
-        raise InputError(f"{root} has {SETUP}/ but neither meta.csv nor {SETUP}/test.csv.")
-    rows = read_table(meta)
-    recordings = listed_once(recordings_of(rows, root))
+    rows = _all_clips(root)
+    recordings = listed_once(recordings_of(rows, paths_under(root, map(listed_name, rows))))
     sides = _read_lists(root / SETUP, {recording.name for recording in recordings})
     has_groups = "group" in rows[0].cells
     located = tuple(_located(replace(r, sides=sides[r.name]), has_groups) for r in recordings)
@@ -58,11 +52,27 @@ def with_training_subset(corpus: Corpus, root: Path, subset: str) -> Corpus:
     return replace(corpus, recordings=kept).noting(note)
 
 
+def _all_clips(root: Path) -> list[Row]:
+    """The meta file's rows. Without one, those of all the lists, with labels where any has them."""
+    for meta in (root / "meta.csv", root / "meta.txt"):
+        if meta.is_file():
+            return read_table(meta)
+    clips: dict[str, Row] = {}
+    for table in sorted((root / SETUP).iterdir(), reverse=True):
+        if LIST_NAME.fullmatch(table.name):
+            for row in read_table(table):
+                if listed_name(row) not in clips or row.cells.get("label"):
+                    clips[listed_name(row)] = row
+    if not clips:
+        raise InputError(f"{root} has neither meta.csv nor a list such as {SETUP}/fold1_test.csv.")
+    return list(clips.values())
+
+
 def _read_lists(folder: Path, known: set[str]) -> dict[str, dict[int, Side]]:
     sides: dict[str, dict[int, Side]] = defaultdict(dict)
     # Training lists come first, so that a clip listed on both sides is a test clip.
     for table in sorted(folder.iterdir(), reverse=True):
-        if match := LIST_NAME.fullmatch(table.name):
+        if (match := LIST_NAME.fullmatch(table.name)) and match[1]:
             for row in read_table(table):
                 if (name := listed_name(row)) not in known:
                     raise InputError(f"{row.origin}: {name} is not in the corpus's meta file.")

@@ -8,13 +8,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ascnet.pipelines.audio.decoding import open_source
 from ascnet.pipelines.corpora.corpus import Corpus, Recording, Side, one_spelling
-from ascnet.pipelines.support.errors import InputError, UnreadableError
+from ascnet.pipelines.corpora.times import file_seconds
+from ascnet.pipelines.support.errors import InputError
 
 # What a later label leaves of a recording is dropped below this: it comes from rounded times.
 SHORTEST_REST_S = 0.25
 SAME_TIME_S = 0.001
+# Marks clips that their own corpus puts on no side, so that joining does not make them train.
+UNUSED: dict[int, Side] = {-1: "test"}
 
 
 def join(corpora: Sequence[Corpus]) -> Corpus:
@@ -45,7 +47,7 @@ def join(corpora: Sequence[Corpus]) -> Corpus:
         ]
     return Corpus(
         name=" + ".join(corpus.name for corpus in corpora),
-        recordings=tuple(replace(r, sides={}) if r.sides == _UNUSED else r for r in recordings),
+        recordings=tuple(replace(r, sides={}) if r.sides == UNUSED else r for r in recordings),
         folds=folds,
         grouped=any(corpus.grouped for corpus in corpora),
         licence="\n".join(dict.fromkeys(corpus.licence for corpus in corpora if corpus.licence)),
@@ -53,10 +55,6 @@ def join(corpora: Sequence[Corpus]) -> Corpus:
         skipped=tuple(complaint for corpus in corpora for complaint in corpus.skipped),
         notes=tuple(notes),
     )
-
-
-# Marks clips that their own corpus puts on no side, so that joining does not make them train.
-_UNUSED: dict[int, Side] = {-1: "test"}
 
 
 def _shared_folds(corpora: Sequence[Corpus]) -> tuple[int, ...]:
@@ -80,7 +78,7 @@ def _spelled_alike(corpora: Sequence[Corpus]) -> Iterator[Corpus]:
         for name in ("label", "group")
     )
     for corpus in corpora:
-        unused = _UNUSED if corpus.folds else {}
+        unused = UNUSED if corpus.folds else {}
         recordings = tuple(
             replace(r, label=next(labels), group=next(groups), sides=r.sides or unused)
             for r in corpus.recordings
@@ -132,17 +130,9 @@ def _rests(row: Recording, cover: list[Recording]) -> Iterator[Recording]:
         if one.start_s - start >= SHORTEST_REST_S:
             yield replace(row, start_s=start, end_s=one.start_s)
         start = max(start, _end(one))
-    if start < _end(row) and (row.end_s or _seconds(row)) - start >= SHORTEST_REST_S:
+    if start < _end(row) and (row.end_s or file_seconds(row)) - start >= SHORTEST_REST_S:
         yield replace(row, start_s=start)
 
 
 def _end(row: Recording) -> float:
     return math.inf if row.end_s is None else row.end_s
-
-
-def _seconds(row: Recording) -> float:
-    try:
-        with open_source(row.path) as source:
-            return source.length / source.rate_hz
-    except UnreadableError:  # the survey names it
-        return 0

@@ -1,25 +1,38 @@
 """From what a user types after `--data`, or as an input, to recordings."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ascnet.pipelines.audio.decoding import SUFFIXES
+from ascnet.pipelines.corpora import contents
 from ascnet.pipelines.corpora.classes import with_chosen_classes
 from ascnet.pipelines.corpora.corpus import Corpus, Recording
-from ascnet.pipelines.corpora.dcase import is_dcase, read_dcase, with_training_subset
+from ascnet.pipelines.corpora.dcase import is_dcase, with_training_subset
 from ascnet.pipelines.corpora.demo import demo_corpus
-from ascnet.pipelines.corpora.folders import find_recordings, read_class_folders
+from ascnet.pipelines.corpora.files import find_recordings
+from ascnet.pipelines.corpora.folders import one_level_down
 from ascnet.pipelines.corpora.joining import join
+from ascnet.pipelines.corpora.labels import only_labelled
 from ascnet.pipelines.corpora.manifests import read_manifest
 from ascnet.pipelines.corpora.published import PUBLISHED
 from ascnet.pipelines.corpora.settings import CorpusSettings
+from ascnet.pipelines.corpora.tables import TABLE_SUFFIXES, read_table
+from ascnet.pipelines.corpora.tracks import is_track, read_tracks
 from ascnet.pipelines.support import limits
 from ascnet.pipelines.support.errors import InputError, first_few
 
 NAMES = ("demo", *PUBLISHED)
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+# The layouts that a folder may have, tried in this order. Each gives a corpus, or None if the
+# folder is not of its kind. To read another layout, add its function here.
+LAYOUTS: tuple[Callable[[contents.Contents], Corpus | None], ...] = (
+    contents.from_dcase,
+    contents.from_tracks,
+    contents.from_class_folders,
+    contents.from_manifests,
+    contents.from_one_class,
+)
 
 
 def open_labelled(
@@ -35,7 +48,8 @@ def open_labelled(
         group_pattern: A regular expression that finds the group in a file's name.
         settings: Classes to rename or leave out, and a DCASE training subset.
         strict: False applies a model's settings to another corpus: the pattern and the classes
-            need not match anything, and the training subset is ignored.
+            need not match anything, the training subset is ignored, and rows with an empty label
+            are left out.
     """
     sources = [data] if isinstance(data, str | Path) else list(data)
     subset = settings.subset if strict else None
@@ -43,7 +57,10 @@ def open_labelled(
         raise InputError("No data was given.")
     if subset and not any(is_dcase(Path(source).expanduser()) for source in sources):
         raise InputError(f"corpus.subset = {subset!r} needs a folder in the DCASE layout.")
-    corpus = join([_labelled(source, subset) for source in sources])
+    corpora = [_labelled(source, subset, strict) for source in sources]
+    if strict and len(corpora) == 1 and (advice := one_level_down(corpora[0])):
+        raise InputError(advice)
+    corpus = join(corpora)
     corpus = with_chosen_classes(corpus, settings, strict)
     if (classes := len(set(corpus.column("label")))) > limits.CLASSES:
         raise InputError(f"{corpus.name} has {classes} classes; the limit is {limits.CLASSES}.")
@@ -78,18 +95,20 @@ def _open(data: str | Path) -> Corpus:
         return demo_corpus() if data == "demo" else PUBLISHED[str(data)].open(str(data))
     path = Path(data).expanduser()
     if path.is_dir():
-        return read_dcase(path) if is_dcase(path) else read_class_folders(path)
+        folder = contents.Contents(path)
+        return next(corpus for layout in LAYOUTS if (corpus := layout(folder)))
     if not path.exists():
         raise InputError(f"{data} does not exist, and is not one of: {', '.join(NAMES)}.")
-    if path.suffix.lower() in {*SUFFIXES, ".xlsx", ".xls", ".ods", ".zip"}:
-        raise InputError(f"{data} is not a corpus. Give a folder per class, or a CSV manifest.")
-    return read_manifest(path)
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise InputError(f"{data} cannot be read. Save it as .xlsx or as CSV.")
+    if path.suffix.lower() in {*SUFFIXES, ".zip"}:
+        raise InputError(f"{data} is not a corpus. Give a folder per class, or a manifest.")
+    rows = read_table(path)
+    return read_tracks({path: rows}, path) if is_track(rows) else read_manifest(path, rows)
 
 
-def _labelled(source: str | Path, subset: str | None) -> Corpus:
-    corpus = _open(source)
-    if "" in corpus.column("label"):
-        raise InputError(f"{source} has no labels. A manifest needs a filename and a label column.")
+def _labelled(source: str | Path, subset: str | None, strict: bool) -> Corpus:
+    corpus = only_labelled(_open(source), strict)
     if subset and is_dcase(root := Path(source).expanduser()):
         return with_training_subset(corpus, root, subset)
     return corpus

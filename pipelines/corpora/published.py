@@ -9,7 +9,8 @@ from pathlib import Path
 from ascnet.pipelines.corpora.corpus import Corpus, sides_by_fold
 from ascnet.pipelines.corpora.dcase import read_dcase
 from ascnet.pipelines.corpora.downloads import Archive, fetch
-from ascnet.pipelines.corpora.manifests import recordings_of
+from ascnet.pipelines.corpora.files import paths_under
+from ascnet.pipelines.corpora.manifests import listed_name, recordings_of
 from ascnet.pipelines.corpora.tables import read_table
 from ascnet.pipelines.support.errors import InputError
 
@@ -52,9 +53,10 @@ def _read_esc(root: Path, *, only_ten: bool) -> Corpus:
     rows = read_table(root / "meta" / "esc50.csv")
     rows = [row for row in rows if not only_ten or row.cells["esc10"].casefold() == "true"]
     sides = sides_by_fold({int(row.cells["fold"]) for row in rows})
+    paths = paths_under(root / "audio", map(listed_name, rows))
     recordings = tuple(
-        replace(r, group=row.cells["src_file"], sides=sides[int(row.cells["fold"])], columns={})
-        for r, row in zip(recordings_of(rows, root / "audio"), rows)
+        replace(r, sides=sides[int(row.cells["fold"])], columns={})
+        for r, row in zip(recordings_of(rows, paths), rows)
     )
     if absent := [recording.name for recording in recordings if not recording.path.is_file()]:
         raise InputError(f"{root} lacks {len(absent)} of the clips it lists, such as {absent[0]}.")

@@ -59,7 +59,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, contents):
         ("filename,label\na.wav,x,y\n", "row 2 has more cells"),
         ('filename,label\na.wav,"x\nb.wav,y\n', "row 2 opens a quote"),
         ("filename,label,fold\na.wav,x,one\n", "row 2: fold 'one'"),
-        ("filename,label,split\na.wav,x,dev\n", "row 2: split 'dev'"),
+        ("filename,label,split\na.wav,x,spare\n", "row 2: split 'spare'"),
         ("filename,label,start,end\na.wav,x,5,2\n", "row 2: end"),
         ('filename,label,start\na.wav,x,"1,234"\n', "decimal or thousands"),
         ("filename,class,scene\na.wav,x,y\n", "could each be 'label'"),
@@ -179,7 +179,7 @@ def test_a_challenge_test_set_can_be_labelled_but_not_trained_on(tmp_path):
     [
         ("café 👩‍💻 ✅", "utf-8"),
         ("公园", "utf-8"),
-        ("forêt", "cp1252"),
+        ("forêt enneigée", "cp1252"),
         ("Straße", "cp1252"),
         ("городской парк", "cp1251"),
         ("公园", "utf-16"),
