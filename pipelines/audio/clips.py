@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import soxr
 
+from ascnet.pipelines.audio.channels import as_pairs
 from ascnet.pipelines.audio.decoding import Source
 from ascnet.pipelines.support.errors import UnreadableError
 
@@ -37,19 +38,25 @@ class ClipFormat:
 def clips_of(
     source: Source, blocks: Iterable[np.ndarray], clip_format: ClipFormat
 ) -> Iterator[np.ndarray]:
-    return cut(conform(source, blocks, clip_format), clip_format.length)
+    """The `blocks` of `source` as a model takes them: clips of `clip_format.shape`."""
+    return cut(conform(source, blocks, clip_format, align=True), clip_format.length)
 
 
 def conform(
-    source: Source, blocks: Iterable[np.ndarray], clip_format: ClipFormat
+    source: Source, blocks: Iterable[np.ndarray], clip_format: ClipFormat, *, align: bool = False
 ) -> Iterator[np.ndarray]:
-    """Blocks at the format's rate, with its channels. Only a file's first two channels are used."""
+    """Blocks at the format's rate, with its channels.
+
+    Opposed channels are put in phase before they are mixed to mono, and with `align` in stereo too.
+    """
     if source.bands or clip_format.bands:
         if (source.bands, source.channels) != (clip_format.bands, clip_format.channels):
             raise UnreadableError(f"it is {_kind(source)}, where {_kind(clip_format)} is needed")
         yield from blocks
         return
     channels = min(source.channels, clip_format.channels)
+    if source.channels > 1:
+        blocks = as_pairs(blocks, source.rate_hz, source.note, align=align or channels == 1)
     blocks = (_mix_down(block, channels) for block in blocks)
     if source.rate_hz != clip_format.rate_hz:
         blocks = _resample(blocks, source.rate_hz, clip_format.rate_hz, channels)

@@ -1,54 +1,45 @@
 """Reading a recording as blocks of float32, whatever its container and however long it is."""
 
-import itertools
+import functools
+import io
+import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import soundfile
 
-from ascnet.pipelines.audio.wav import audio_outruns_header, pcm_bytes, read_pcm
+from ascnet.pipelines.audio.files import Stamp
+from ascnet.pipelines.audio.headers import find_samples, flac_length
+from ascnet.pipelines.audio.integers import bits_spanned, to_float
+from ascnet.pipelines.audio.libsndfile import BLOCK_SAMPLES, MAGIC, open_sound
 from ascnet.pipelines.support import limits
 from ascnet.pipelines.support.errors import UnreadableError
 
-AUDIO_SUFFIXES = frozenset(
-    [
-        ".wav",
-        ".wave",
-        ".bwf",
-        ".rf64",
-        ".w64",
-        ".flac",
-        ".ogg",
-        ".oga",
-        ".opus",
-        ".mp3",
-        ".m4a",
-        ".mp4",
-        ".aac",
-        ".aif",
-        ".aiff",
-        ".caf",
-    ]
-)
+if TYPE_CHECKING:
+    from ascnet.pipelines.audio.ffmpeg import Decoder
+
+_READABLE = """
+    wav wave bwf rf64 w64 amb flac ogg oga ogv opus spx mp3 mp2 mpga aac adts ac3 eac3 ec3 dts
+    m4a m4b m4r m4v mp4 mov qta 3gp 3gpp 3ga 3g2 webm weba mkv mka avi flv mpg mpeg ts mts m2ts mxf
+    aif aiff aifc caf au snd sph nist ircam sox voc amr awb gsm qcp dss wma wmv asf ra oma
+    wv ape tta tak shn mpc dsf
+"""
+# Headerless or a maker's own. They are listed so that they are named, not passed over.
+_UNREADABLE = "pcm raw vox wac w4v sud ds2 m4p"
 MAP_SUFFIX = ".npy"
-SUFFIXES = AUDIO_SUFFIXES | {MAP_SUFFIX}
-BLOCK_SAMPLES = 2**20
-# libsndfile is fastest on these. It trusts the length in MP3 and Ogg headers, so FFmpeg, which
-# decodes to the end of the data, reads the rest.
-LIBSNDFILE_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"fLaC", b"FORM", b"caff")
-# No playlists: a file must not be able to name other files or addresses to open.
-FFMPEG_OPTIONS = {
-    "format_whitelist": "wav,flac,ogg,mp3,mov,aac,matroska",
-    "protocol_whitelist": "file",
-}
-PADDING_PACKETS = 5  # an encoder's end padding lies within this many
-SEEK_LEAD_S = 1  # lossy decoders need some audio before the wanted sample to settle
-# Once malloc has freed an array this large, it keeps smaller ones for reuse. Otherwise it hands
-# each block back to the system, and mapping the next takes longer than decoding it.
-np.empty(31 * 2**20, np.uint8)
+SUFFIXES = frozenset({MAP_SUFFIX, *(f".{name}" for name in f"{_READABLE} {_UNREADABLE}".split())})
+# How the commonest containers start.
+SIGNATURE = re.compile(
+    rb"(RIFF|RIFX|RF64)....WAVE|FORM....AIF|....ftyp|riff|caff|fLaC|OggS|ID3|#!AMR|\.snd|NIST|wvpk"
+    rb"|\x1a\x45\xdf\xa3|\x30\x26\xb2\x75|\xff[\xe2-\xfd]",
+    re.DOTALL,
+)
+MOST_NOTES = 8
+Reader = Callable[[int, int | None, Callable[[str], None]], Iterator[np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -57,18 +48,28 @@ class Source:
 
     rate_hz: float
     channels: int
-    length: int  # as the header has it, which may be wrong
-    read_from: Callable[[int], Iterator[np.ndarray]]
+    length: int  # compressed formats other than FLAC give only their header's word for it
+    read: Reader  # from a sample, to one or to the end, with `note`
     bands: int = 0
     # Sentences on what was lost or changed. Reading appends to them.
     notes: list[str] = field(default_factory=list)
 
+    def note(self, sentence: str) -> None:
+        """Add to `notes`, once. Past a few, only say that there are more."""
+        if sentence not in self.notes and len(self.notes) <= MOST_NOTES:
+            is_full = len(self.notes) == MOST_NOTES
+            self.notes.append("There is more of the kind." if is_full else sentence)
+
+    def measured_s(self) -> float:
+        """The true length, by reading it all. `length` may be an estimate, or 0 if unknown."""
+        return sum(map(len, self.blocks())) / self.rate_hz
+
     def blocks(self, start_s: float = 0, end_s: float | None = None) -> Iterator[np.ndarray]:
         """Checked blocks of (samples, channels), or of (frames, bands, channels)."""
         start = round(start_s * self.rate_hz)
-        left = None if end_s is None else round(end_s * self.rate_hz) - start
-        empty = True
-        for block in self.read_from(start):
+        stop = None if end_s is None else round(end_s * self.rate_hz)
+        left, empty = None if stop is None else stop - start, True
+        for block in self.read(start, stop, self.note):
             block = block[:left]
             if not np.isfinite(block).all():
                 raise UnreadableError("it holds NaN or infinite values")
@@ -90,50 +91,94 @@ def from_array(array: np.ndarray, rate_hz: float, *, is_map: bool = False) -> So
         raise UnreadableError(f"expected numbers of shape {wanted}, not {array.dtype}{array.shape}")
     if array.ndim < axes:
         array = array[..., None]
-    if array.dtype.kind != "f" and not is_map:
-        array = _from_pcm(array)
+    bits = bits_spanned(array) if array.dtype.kind != "f" and not is_map else None
     step = max(1, BLOCK_SAMPLES // array[0].size)
 
-    def read_from(start: int) -> Iterator[np.ndarray]:
+    def read(start: int, *_: object) -> Iterator[np.ndarray]:
         for first in range(start, len(array), step):
-            yield np.asarray(array[first : first + step], np.float32)
+            block = array[first : first + step]
+            yield to_float(block, bits) if bits else np.asarray(block, np.float32)
 
     bands = array.shape[1] if is_map else 0
-    return _within_limits(Source(rate_hz, array.shape[-1], len(array), read_from, bands))
+    return _within_limits(Source(rate_hz, array.shape[-1], len(array), read, bands))
+
+
+def holds_sound(path: Path) -> bool:
+    """Whether a file is a recording by its suffix or, under any other name, by its contents."""
+    if path.suffix.lower() in SUFFIXES:
+        return True
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            if not SIGNATURE.match(file.read(12)):
+                return False
+        with open_source(path):
+            return True
+    except (OSError, UnicodeError, UnreadableError):
+        return False
 
 
 @contextmanager
 def open_source(path: Path, map_rate_hz: float = 50) -> Iterator[Source]:
     """Open a file. Whatever goes wrong while it is read becomes an `UnreadableError`."""
     with ExitStack() as stack:
-        try:
-            with path.open("rb") as file:
-                magic = file.read(4)
-                unfinished = magic == b"RIFF" and audio_outruns_header(file)
-        except OSError as error:
-            raise _unreadable(error) from error
-        except UnicodeEncodeError as error:
-            raise UnreadableError(
-                f"its name is not {error.encoding}; use a UTF-8 locale"
-            ) from error
-        if not magic:
-            raise UnreadableError("the file is empty")
-        if path.suffix.lower() == MAP_SUFFIX:
-            yield from_array(_load_map(path), map_rate_hz, is_map=True)
-            return
-        source = None
-        if magic in LIBSNDFILE_MAGIC and not unfinished:
-            source = _open_with_libsndfile(path, stack)
-        yield _within_limits(source or _open_with_ffmpeg(path, stack, unfinished))
+        with _as_unreadable():
+            file = stack.enter_context(path.open("rb", buffering=0))
+            if not (magic := file.read(4)):
+                raise UnreadableError("the file is empty")
+            if path.suffix.lower() == MAP_SUFFIX:
+                source = from_array(_load_map(path), map_rate_hz, is_map=True)
+            else:
+                source = _within_limits(_open_audio(Stamp.of(path), file, magic, stack))
+        yield source
 
 
-def _unreadable(error: OSError) -> UnreadableError:
-    return UnreadableError((error.strerror or str(error)).lower())
+def _open_audio(stamp: Stamp, file: io.FileIO, magic: bytes, stack: ExitStack) -> Source:
+    """libsndfile reads what it reads rightly, and FFmpeg the rest."""
+    samples = find_samples(file, stamp)
+    stale = bool(samples and samples.stale)
+    sound = open_sound(file, samples, stack) if magic in MAGIC else None
+    length = flac_length(file) if magic == b"fLaC" else None
+    if sound and magic == b"fLaC" and sound.length != length:
+        stale, sound = sound.length < (length or 0), None
+
+    @functools.cache
+    def ffmpeg() -> "Decoder":
+        from ascnet.pipelines.audio.ffmpeg import Decoder  # slow to import
+
+        return Decoder(stamp, stack, ignore_length=stale)
+
+    def read(start: int, stop: int | None, note: Callable[[str], None]) -> Iterator[np.ndarray]:
+        if stale:
+            note("Its header ends it too soon; it is read to its true end.")
+        with _as_unreadable():
+            if sound:
+                with suppress(soundfile.LibsndfileError):  # damage, which FFmpeg can get past
+                    for block in sound.read(start, stop):
+                        yield block
+                        start += len(block)
+                    return
+                if (ffmpeg().rate_hz, ffmpeg().channels) != (sound.rate_hz, sound.channels):
+                    raise UnreadableError("its header is damaged")
+            yield from ffmpeg().read(start, stop, note)
+
+    opened = sound or ffmpeg()
+    return Source(opened.rate_hz, opened.channels, length or opened.length, read)
 
 
-def _from_pcm(samples: np.ndarray) -> np.ndarray:
-    half_range = 2.0 ** (8 * samples.itemsize - 1)
-    return samples.astype(np.float32) / half_range - (samples.dtype.kind == "u")
+@contextmanager
+def _as_unreadable() -> Iterator[None]:
+    try:
+        yield
+    except UnreadableError:
+        raise
+    except OSError as error:
+        raise UnreadableError((error.strerror or str(error)).lower()) from error
+    except UnicodeEncodeError as error:
+        raise UnreadableError(f"its name is not {error.encoding}; use a UTF-8 locale") from error
+    except (ValueError, soundfile.LibsndfileError) as error:
+        raise UnreadableError(f"it is damaged ({error})") from error
 
 
 def _within_limits(source: Source) -> Source:
@@ -154,83 +199,3 @@ def _load_map(path: Path) -> np.ndarray:
         return np.lib.format.open_memmap(path, mode="r")  # never unpickles
     except Exception as error:  # a damaged header raises whatever Python's tokeniser does
         raise UnreadableError(f"it is not a .npy array of numbers ({error})") from error
-
-
-def _open_with_libsndfile(path: Path, stack: ExitStack) -> Source | None:
-    try:
-        file = stack.enter_context(path.open("rb", buffering=0))
-        sound = stack.enter_context(soundfile.SoundFile(file.fileno(), closefd=False))
-    except soundfile.LibsndfileError:
-        return None
-    if sound.frames > 2**62:  # streamed FLAC, of unknown length
-        return None
-
-    step, width = BLOCK_SAMPLES // sound.channels, pcm_bytes(sound)
-
-    def read_from(start: int) -> Iterator[np.ndarray]:
-        try:
-            sound.seek(min(start, sound.frames))  # which moves `file` too
-            for first in range(start, sound.frames, step):
-                count = min(step, sound.frames - first)
-                if width:
-                    yield read_pcm(file, count, sound.channels, width)
-                else:
-                    yield sound.read(count, "float32", always_2d=True)
-        except soundfile.LibsndfileError as error:
-            raise UnreadableError(f"it is damaged ({error.error_string})") from error
-        except OSError as error:
-            raise _unreadable(error) from error
-
-    return Source(sound.samplerate, sound.channels, sound.frames, read_from)
-
-
-def _open_with_ffmpeg(path: Path, stack: ExitStack, ignore_length: bool) -> Source:
-    import av
-
-    options = FFMPEG_OPTIONS | ({"ignore_length": "1"} if ignore_length else {})
-    try:
-        container = av.open(path.absolute(), options=options)
-    except av.FFmpegError as error:
-        raise UnreadableError("it is not audio in a known format, or is damaged") from error
-    stack.enter_context(container)
-    stream = next(iter(container.streams.audio), None)
-    codec = stream.codec_context if stream else None
-    if not (stream and codec and codec.rate and codec.channels):
-        raise UnreadableError("it holds no audio")
-    rate, channels, tick_s = codec.rate, codec.channels, stream.time_base or 1
-    first_tick = stream.start_time or 0
-
-    def read_from(start: int) -> Iterator[np.ndarray]:
-        seek_s = start / rate - SEEK_LEAD_S
-        skip = None if seek_s > 0 else start
-        to_float = av.AudioResampler("flt", frame_size=2**16)
-        try:
-            if skip is None:
-                container.seek(first_tick + int(seek_s / tick_s), stream=stream)
-            for decoded in _frames_then_none(container.demux(stream)):
-                if skip is None:
-                    ticks = (decoded.pts or 0) - first_tick if decoded else 0
-                    skip = max(0, start - round(ticks * tick_s * rate))
-                for frame in to_float.resample(decoded):
-                    block = frame.to_ndarray().reshape(-1, frame.layout.nb_channels)
-                    yield block[skip:]
-                    skip = max(0, skip - len(block))
-        except (av.FFmpegError, ValueError) as error:
-            raise UnreadableError(f"it is damaged ({error})") from error
-
-    return Source(rate, channels, round((container.duration or 0) / av.time_base * rate), read_from)
-
-
-def _frames_then_none(packets: Iterator) -> Iterator:
-    """Decoded frames. End padding is trimmed only at the true end, not where a header puts it."""
-    import av
-
-    packets, ahead = itertools.tee(packets)
-    later = itertools.islice(ahead, PADDING_PACKETS, None)
-    for index, (packet, beyond) in enumerate(itertools.zip_longest(packets, later)):
-        if index and beyond is not None and packet.has_sidedata("skip_samples"):
-            untrimmed = av.Packet(bytes(packet))
-            untrimmed.stream, untrimmed.pts = packet.stream, packet.pts
-            packet = untrimmed
-        yield from packet.decode()
-    yield None

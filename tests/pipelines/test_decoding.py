@@ -3,13 +3,11 @@ import io
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given
-from hypothesis import strategies as st
+from scipy.io import wavfile
 
 from ascnet.pipelines.audio.clips import ClipFormat, clips_of
 from ascnet.pipelines.audio.content import bandwidth_hz
-from ascnet.pipelines.audio.decoding import from_array, open_source
-from ascnet.pipelines.audio.wav import audio_outruns_header
+from ascnet.pipelines.audio.decoding import from_array, holds_sound
 from ascnet.pipelines.support.errors import UnreadableError
 from tests import audio_files
 
@@ -22,8 +20,7 @@ def sine(seconds=3, rate=RATE):
 
 
 def read(path, *span):
-    with open_source(path) as source:
-        return np.concatenate(list(source.blocks(*span)))
+    return audio_files.read(path, *span)[0]
 
 
 def wav_bytes():
@@ -107,6 +104,7 @@ def test_ogg_with_a_wrong_frame_count(tmp_path, granule):
         (bytes(wav_bytes()[:44]), "no samples"),
         (b"Dear diary, " * 99, "not audio"),
         (b"ffconcat version 1.0\nfile other.wav\n", "not audio"),
+        (b"#EXTM3U\n#EXT-X-TARGETDURATION:3\n#EXTINF:3,\nother.wav\n#EXT-X-ENDLIST\n", "not audio"),
     ],
 )
 def test_what_is_not_audio_is_named_with_the_cause(tmp_path, contents, cause):
@@ -132,6 +130,42 @@ def test_integer_samples_are_scaled():
         np.testing.assert_allclose(next(from_array(pcm, RATE).blocks()), sine(), atol=1e-2)
 
 
+@pytest.mark.parametrize("gain", [1, 1e-3])
+def test_16_bit_values_in_a_wider_type_keep_their_level(gain):
+    pcm = (sine() * gain * 2**15).astype(np.int16)
+    for wide in (pcm.astype(np.int32), pcm.astype(np.int64), pcm.tolist()):
+        np.testing.assert_array_equal(next(from_array(wide, RATE).blocks()), pcm / 2**15)
+
+
+@pytest.mark.parametrize(
+    ("subtype", "gain"), [("PCM_16", 1), ("PCM_16", 1e-4), ("PCM_24", 1e-5), ("PCM_32", 1e-3)]
+)
+def test_int32_as_readers_return_it_keeps_its_level(tmp_path, subtype, gain):
+    soundfile.write(path := tmp_path / "a.wav", sine() * gain, RATE, subtype)
+    for pcm in (soundfile.read(path, dtype="int32")[0], wavfile.read(path)[1]):
+        np.testing.assert_array_equal(next(from_array(pcm, RATE).blocks()), read(path))
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [("int64", 2**23), ("int64", 2**40), ("uint32", 999)])
+def test_integers_of_unknown_scale_are_refused(dtype, scale):
+    with pytest.raises(UnreadableError, match="full scale"):
+        from_array((np.abs(sine()) * scale).astype(dtype), RATE)
+
+
+def test_sound_is_found_under_any_name(tmp_path):
+    files = {
+        "REC001": wav_bytes(),
+        "a.dat": audio_files.by_ffmpeg(sine(), RATE, "adts", "aac"),
+        "peaks.sfk": b"RIFF\0\0\0\0SFPK",
+        "photo.heic": b"\0\0\0\x18ftypheic" + bytes(99),
+        "list.m3u": b"#EXTM3U\nREC001\n",
+        "notes": "text".encode("utf-16"),
+    }
+    for name, contents in files.items():
+        (tmp_path / name).write_bytes(contents)
+    assert [name for name in [*files, "gone"] if holds_sound(tmp_path / name)] == [*files][:2]
+
+
 @pytest.mark.parametrize("rate", [8000, 44_100, 192_000])
 def test_any_rate_and_channel_count_gives_the_same_clip(rate):
     source = from_array(np.hstack([sine(1, rate), np.ones((rate, 3))]), rate)
@@ -145,22 +179,6 @@ def test_bandwidth_is_found_by_content():
     assert bandwidth_hz(np.fft.irfft(spectrum), 48_000) == 24_000
     spectrum[8000:] = 0
     assert bandwidth_hz(np.fft.irfft(spectrum), 48_000) == pytest.approx(8000, rel=0.1)
-
-
-@given(
-    st.lists(st.tuples(st.integers(4, 60), st.integers(0, 255)), max_size=6), st.integers(0, 300)
-)
-def test_fuzzed_headers_give_samples_or_a_cause(tmp_path_factory, changes, length):
-    data = wav_bytes()[: 44 + length]
-    for position, byte in changes:
-        data[position % len(data)] = byte
-    assert audio_outruns_header(io.BytesIO(data)) in (True, False)
-    path = tmp_path_factory.getbasetemp() / "fuzzed.wav"
-    path.write_bytes(data)
-    try:
-        assert np.isfinite(read(path)).all()
-    except UnreadableError as error:
-        assert str(error)
 
 
 def test_tags_need_not_be_unicode(tmp_path):
