@@ -37,5 +37,5 @@ def with_chosen_classes(corpus: Corpus, settings: CorpusSettings, strict: bool) 
 
 def _require_known(setting: str, keys: set[str], classes: dict[str, str]) -> None:
     for key in sorted(keys - classes.keys()):
-        hint = suggestion(key, classes.values())
+        hint = suggestion(key, classes)
         raise InputError(f"corpus.{setting} names {key!r}, which is no class here. {hint}")

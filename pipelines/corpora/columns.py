@@ -1,7 +1,7 @@
 """What each column of a table means, from its header and its first cells."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ascnet.pipelines.corpora.files import is_recording
@@ -39,8 +39,10 @@ TIME_HEADER = re.compile(
 TIME_WORDS = re.compile(
     r"(^|_)(start|begin|onset|offset|(end|stop)(?=_|$|sample|frame))|^(time|pos|position)(_m?s)?$"
 )
-OTHER_MEASURES = re.compile(r"date|year|clock|utc|gmt|tz|zone|dc_|freq|hz|lat|lon")
-TIME = re.compile(r"\d[\d.,:]*")
+OTHER_MEASURES = re.compile(r"(^|_)(date|year|clock|utc|gmt|tz|(time)?zone|dc|freq|hz|lat|lon)")
+TIME = re.compile(r"\.?\d[\d.,:]*(?:[eE][-+]?\d+)?")
+DATE = re.compile(r"\d+([-/.])\d+\1\d+")
+PROBABILITY = re.compile(r"[01]([.,]\d+)?|\d([.,]\d+)?[eE]-\d+")
 STANDARD = {other: name for name, rest in SYNONYMS.items() for other in (name, *rest.split())}
 
 
@@ -74,48 +76,52 @@ def read_columns(headers: Sequence[str], sample: Sequence[Sequence[str]], table:
     """Name the columns of `table`. `sample` holds some of its rows, as wide as `headers`."""
     names = [plain(header) for header in headers]
     values = [[row[at] for row in sample if row[at]] for at in range(len(names))]
-    scores = _probability_columns(names, values)
-    from_predict = bool(scores) or names[:5] == ["filename", "start", "end", "label", "confidence"]
+    scores = _probability_columns(names, sample)
     for at in scores:
         names[at] = f"p_{names[at].removeprefix('p_')}"
-
-    def only(name: str, *ranks: Sequence[int]) -> dict[str, int]:
-        best = next(filter(None, ranks), [])
-        if len(best) > 1:
-            twice = [headers[at] for at in best]
-            raise InputError(
-                f"{table}: columns {twice} could each be {name!r}. Rename all but one."
-            )
-        return {name: best[0]} if best else {}
-
-    def called(*wanted: str) -> list[int]:
-        return [at for at, name in enumerate(names) if name in wanted]
+    header = _Header(headers, names, values, table)
 
     placed: dict[str, int] = {}
     for name, synonyms in SYNONYMS.items():
-        placed |= only(name, called(name), called(*synonyms.split()))
-    roles = [_time_role(name) for name in names]
-    for role in dict.fromkeys(TIME_ROLES.values()):
-        found = [at for at, time in enumerate(roles) if time and time[0] == role]
-        # `from` and `to` may be stations, and `start` alone is sure to be meant as a time.
-        timed = [at for at in found if any(TIME.match(value) for value in values[at])]
-        in_seconds = [at for at in timed if (roles[at] or ("", 0))[1] == 1]
-        exact = called(role) if role in ("start", "end") else []
-        placed |= only(role, exact, in_seconds, timed[: 1 if role == "duration" else None])
-    placed = _with_times_settled(placed, headers, table)
-
+        placed |= header.only(name, header.called(name), header.called(*synonyms.split()))
+    times = _time_columns(header)
+    placed |= times
     others = {name: at for at, name in enumerate(names) if name and at not in placed.values()}
     for name, stand_ins in STAND_INS.items():
         if name not in placed:
-            placed |= only(name, *map(called, stand_ins.split()))
+            placed |= header.only(name, *map(header.called, stand_ins.split()))
     if "filename" not in placed:
-        files = [at for at, cells in enumerate(values) if cells and all(map(is_recording, cells))]
-        placed |= only("filename", [at for at in files if at not in placed.values()])
-    if "start" not in placed or not placed.keys() & {"end", "duration"}:
+        files = [at for at in range(len(names)) if _mostly(is_recording, values[at])]
+        placed |= header.only("filename", [at for at in files if at not in placed.values()])
+    if "start" not in times or len(times) == 1:
         for name, at in others.items():
             _refuse_if_a_time(name, headers[at], values[at], table)
-    units = {name: time[1] for name, at in placed.items() if (time := roles[at])}
-    return Columns(others | placed, units, from_predict)
+
+    units = {name: time[1] for name, at in times.items() if (time := _time_role(names[at]))}
+    is_timeline = {"start", "end", "confidence"} <= set(names) and "predicted" not in names
+    is_timeline = is_timeline and _mostly(PROBABILITY.fullmatch, values[others["confidence"]])
+    return Columns(others | placed, units, from_predict=bool(scores) or is_timeline)
+
+
+@dataclass(frozen=True)
+class _Header:
+    typed: Sequence[str]
+    names: Sequence[str]
+    values: Sequence[Sequence[str]]  # some of each column's filled cells
+    table: str
+
+    def called(self, *wanted: str) -> list[int]:
+        return [at for at, name in enumerate(self.names) if name in wanted]
+
+    def only(self, name: str, *ranks: Sequence[int]) -> dict[str, int]:
+        """`name` with the column of the first rank that has any. Two of one rank are an error."""
+        best = next(filter(None, ranks), [])
+        if len(best) > 1:
+            twice = [self.typed[at] for at in best]
+            raise InputError(
+                f"{self.table}: columns {twice} could each be {name!r}. Rename all but one."
+            )
+        return {name: best[0]} if best else {}
 
 
 def _time_role(name: str) -> tuple[str, float] | None:
@@ -127,23 +133,36 @@ def _time_role(name: str) -> tuple[str, float] | None:
     return None
 
 
-def _with_times_settled(placed: dict[str, int], headers: Sequence[str], table: str) -> dict:
-    """`offset` as a start or an end, and `duration` only where it gives the end."""
-    placed = dict(placed)
-    if "file_offset" in placed and "start" not in placed:
-        placed["offset"] = placed.pop("file_offset")
-    if (offset := placed.pop("offset", None)) is not None:
-        if not placed.keys() & {"start", "end", "duration"}:
+def _time_columns(header: _Header) -> dict[str, int]:
+    """Where the start is, and the end or else the duration."""
+    # `from` and `to` may be stations or dates, so the cells must look like times too.
+    times = {
+        at: time
+        for at, name in enumerate(header.names)
+        if (time := _time_role(name))
+        and any(TIME.match(cell) and not DATE.match(cell) for cell in header.values[at])
+    }
+
+    def find(role: str) -> dict[str, int]:
+        found = [at for at, time in times.items() if time[0] == role]
+        exact = header.called(role) if role in ("start", "end") else []
+        return header.only(role, exact, [at for at in found if times[at][1] == 1], found)
+
+    placed = find("start") | find("end")
+    has_duration = any(role == "duration" for role, _ in times.values())
+    for at in (find("offset") or ({} if "start" in placed else find("file_offset"))).values():
+        if not placed and not has_duration:
             raise InputError(
-                f"{table}: column {headers[offset]!r} could be where a stretch starts or where it "
-                "ends. Call it start or end."
+                f"{header.table}: column {header.typed[at]!r} could be where a stretch starts or "
+                "where it ends. Call it start or end."
             )
-        placed.setdefault("end" if "start" in placed else "start", offset)
-    if "start" not in placed and {"end", "duration"} <= placed.keys():
-        raise InputError(f"{table} has an end and a duration, but no start column. Add one.")
-    if "start" not in placed or "end" in placed:
-        placed.pop("duration", None)
-    return placed
+        placed.setdefault("end" if "start" in placed else "start", at)
+    if "start" not in placed:
+        if placed and has_duration:
+            raise InputError(f"{header.table} has an end and a duration, but no start. Add one.")
+        return placed
+    in_file = {name: at for name, at in find("file_offset").items() if at not in placed.values()}
+    return placed | in_file | ({} if "end" in placed else find("duration"))
 
 
 def _refuse_if_a_time(name: str, header: str, cells: Sequence[str], table: str) -> None:
@@ -162,16 +181,20 @@ def _refuse_if_a_time(name: str, header: str, cells: Sequence[str], table: str) 
         )
 
 
-def _probability_columns(names: Sequence[str], values: Sequence[Sequence[str]]) -> list[int]:
-    """The classes' columns, if the table is one that `predict` wrote."""
-    if names[:2] != ["filename", "label"] and names[:4] != ["filename", "start", "end", "label"]:
-        return []
-    columns, total = [], 0.0
-    for at in range(names.index("label") + 1, len(names)):
-        cells = [cell.replace(",", ".") for cell in values[at]]
-        if cells and all(re.fullmatch(r"[01](\.\d+)?|\d(\.\d+)?[eE]-\d+", cell) for cell in cells):
-            columns.append(at)
-            total += sum(map(float, cells)) / len(cells)
-    is_fractional = any(len(cell) > 1 for at in columns for cell in values[at])
-    are_classes = len(columns) > 1 and not all(_time_role(names[at]) for at in columns)
-    return columns if is_fractional and are_classes and abs(total - 1) < 0.02 else []
+def _probability_columns(names: Sequence[str], sample: Sequence[Sequence[str]]) -> list[int]:
+    """The classes' columns, if the table is one that `predict` wrote: its rows add up to one."""
+    own = {names.index(name) for name in ("label", "start", "end", "fold") if name in names}
+    columns = {
+        at: [float(c.replace(",", ".")) if PROBABILITY.fullmatch(c) else 0 for c in cells]
+        for at, cells in enumerate(zip(*sample))
+        if at not in own and _mostly(PROBABILITY.fullmatch, [cell for cell in cells if cell])
+    }
+    rows = [row for row in zip(*columns.values()) if any(row)]
+    is_fractional = any(0 < number < 1 for row in rows for number in row)
+    add_up = 2 * sum(abs(sum(row) - 1) < 0.02 for row in rows) > len(rows)
+    are_times = all(_time_role(names[at]) for at in columns)
+    return list(columns) if is_fractional and add_up and not are_times else []
+
+
+def _mostly(test: Callable[[str], object], cells: Sequence[str]) -> bool:
+    return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)

@@ -74,8 +74,9 @@ class Search:
             )
         return self._indexes[folder, depth]
 
-    def around(self, folder: Path) -> Iterator[Index]:
-        return (self.index(root) for root in (folder, folder.parent) if root != root.parent)
+    def around(self, folder: Path, *others: Path) -> Iterator[Index]:
+        roots = (folder, folder.parent, *others)
+        return (self.index(root) for root in roots if root != root.parent)
 
 
 def only_match(matches: Sequence[Path], complaint: str, advice: str) -> Path:

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from dataclasses import replace
 
 from ascnet.pipelines.corpora.corpus import NO_CLASS, Corpus
@@ -16,8 +17,12 @@ def only_labelled(corpus: Corpus, strict: bool) -> Corpus:
     An empty label is an error if `strict`, unless the whole test side is unlabelled.
     """
     if not any(corpus.column("label")):
+        others = first_few(list(corpus.recordings[0].columns))
+        advice = (
+            f" If one of its columns ({others}) has the classes, call it label." if others else ""
+        )
         raise InputError(
-            f"{corpus.name} has no labels. A manifest needs a filename and a label column."
+            f"{corpus.name} has no labels. A manifest needs a filename and a label column.{advice}"
         )
     _refuse_faulty_cells(corpus)
     _refuse_merged_groups(corpus)
@@ -64,11 +69,11 @@ def _refuse_merged_groups(corpus: Corpus) -> None:
     if not rows[0].origin or not rows[0].group:
         return
     pairs = [(a.group, b.group) for a, b in itertools.pairwise(rows)]
-    if any(group and group == following for group, following in pairs):
-        return
-    runs = sum(bool(group and not following) for group, following in pairs)
-    empty = [row.origin for row in rows if not row.group]
-    if runs > 1:
+    above_empty = [group for group, following in pairs if group and not following]
+    counts = Counter(corpus.column("group"))
+    is_never_repeated = not any(group and group == following for group, following in pairs)
+    if len(above_empty) > 1 and (is_never_repeated or all(counts[g] == 1 for g in above_empty)):
+        empty = [row.origin for row in rows if not row.group]
         raise InputError(
             f"The group is empty in {first_few(empty)}, as below merged cells. Unmerge them and "
             "give each row its group."

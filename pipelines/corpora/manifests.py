@@ -32,14 +32,20 @@ def read_manifest(path: Path, rows: Sequence[Row] = (), search: Search | None = 
     recordings = recordings_of(rows, locate(map(listed_name, rows), path, search))
     sides, folds = _division(rows, path)
     recordings = [replace(recording, sides=own) for recording, own in zip(recordings, sides)]
-    notes: tuple[str, ...] = ()
+    notes = []
     if are_times_in_a_source(recordings):
         recordings = [replace(r, start_s=0, end_s=None) for r in recordings]
-        notes = (
-            f"The times in {path.name} are those of the clips' sources; whole files are used.",
-        )
+        notes.append(f"The times in {path.name} are in the clips' sources; whole files are used.")
+    for column, other, meaning in (
+        ("start", "end", "from its start"),
+        ("end", "start", "to its end"),
+    ):
+        if empty := [r.origin for r in rows if r.cells.get(column) == "" and r.cells.get(other)]:
+            notes.append(
+                f"With no {column}, the file is used {meaning}: {first_few(empty, limit=3)}."
+            )
     grouped = any(recording.group for recording in recordings)
-    return Corpus(str(path), listed_once(recordings), folds, grouped, notes=notes)
+    return Corpus(str(path), listed_once(recordings), folds, grouped, notes=tuple(notes))
 
 
 def recordings_of(rows: Sequence[Row], paths: Mapping[str, Path]) -> list[Recording]:

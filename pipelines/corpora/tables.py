@@ -11,6 +11,7 @@ from pathlib import Path
 import chardet
 
 from ascnet.pipelines.corpora.columns import TIME, Columns, known_names, read_columns
+from ascnet.pipelines.corpora.columns import column_name as column_name
 from ascnet.pipelines.corpora.files import is_recording
 from ascnet.pipelines.corpora.sheets import SHEET_SUFFIXES, Record, read_sheets
 from ascnet.pipelines.corpora.sides import KINDS
@@ -22,6 +23,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *SHEET_SUFFIXES)
 DELIMITERS = ",\t;|"
 HEADER_WITHIN_ROWS = 50
 SAMPLED_ROWS = 200
+COMMENT = re.compile(r"#(?!(N/A|[A-Z/0]+[!?])$)")  # but not a failed formula
 # `predict` puts an apostrophe before text that a spreadsheet would run as a formula.
 ESCAPE = re.compile(r"^'(?=\s*[-=+@])")
 
@@ -36,9 +38,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Header:
-    line: int  # 0 where the table has none, and its columns are taken by position
+    line: int
     cells: list[str]
     merit: tuple[int, int]  # the higher, the surer that the table was split rightly
+    is_implied: bool = False  # the table has none, and `line` is its first row
 
 
 def read_text(path: Path) -> str:
@@ -69,7 +72,7 @@ def read_table(path: Path) -> list[Row]:
     ]
     if not body:
         raise InputError(f"{path} lists no recordings.")
-    sample = [cells for _, cells in body[:: len(body) // SAMPLED_ROWS + 1]]
+    sample = [cells[:width] for _, cells in body[:: len(body) // SAMPLED_ROWS + 1]]
     columns = read_columns(header.cells, sample, str(path))
     if not columns.positions.keys() & {"filename", "start"}:
         raise _no_header(path)
@@ -116,7 +119,8 @@ def _sheet(path: Path) -> tuple[Header, Iterable[Record], str]:
 
 def _no_header(path: Path) -> InputError:
     return InputError(
-        f"{path} has no 'filename' column. A manifest needs a header that names filename and label."
+        f"{path} has no 'filename' column. A manifest needs a header that names filename and "
+        "label. A label track needs a start, an end and a label on every line."
     )
 
 
@@ -133,7 +137,7 @@ def _split(text: str, delimiter: str, path: Path) -> Iterator[Record]:
 
 def _cleaned(records: Iterable[Record]) -> Iterator[Record]:
     for line, cells in records:
-        cells = [cell.strip().strip("\u200b\ufeff") for cell in cells]
+        cells = [cell.strip().strip("\u200b\ufeff\0") for cell in cells]
         if any(cells):
             yield line, [ESCAPE.sub("", cell) if cell[:1] == "'" else cell for cell in cells]
 
@@ -145,14 +149,14 @@ def _find_header(records: Iterable[Record], delimiter: str) -> Header | None:
     found = []
     for at, (line, cells) in enumerate(top):
         known, filled = known_names(cells), sum(map(bool, cells))
-        is_above_data = at + 1 == first < len(top) and filled > 1 and cells[0][:1] != "#"
+        is_above_data = at + 1 == first < len(top) and filled > 1 and not COMMENT.match(cells[0])
         if len(known) > 1 or (at < first and "filename" in known) or is_above_data:
             found.append(Header(line, cells, (len(known), filled)))
     if found:
         return max(found, key=lambda header: header.merit)
     rows = [cells for _, cells in top[first:] if _looks_like_data(cells)]
     implied = _implied_headers(rows, delimiter) if rows else []
-    return Header(0, implied, (0, len(implied))) if implied else None
+    return Header(top[first][0], implied, (0, len(implied)), True) if implied else None
 
 
 def _implied_headers(rows: list[list[str]], delimiter: str) -> list[str]:
@@ -181,11 +185,9 @@ def _is_data(line: int, cells: list[str], header: Header) -> bool:
         return False
     if line < header.line:  # a title, unless sorting has moved the header down
         return len(cells) == len(header.cells) and all(cells[:2]) and _is_file_row(cells, header)
-    if cells[0].startswith("#") or not header.line:
-        # Audacity puts a label's frequencies on a line of their own, after a backslash.
-        is_label_row = not header.line and sum(map(bool, cells)) > 1 and cells[0][:1] not in "#\\"
-        return _looks_like_data(cells) or is_label_row
-    return True
+    if header.is_implied and cells[0] == "\\":  # Audacity's line for a label's frequencies
+        return False
+    return not COMMENT.match(cells[0]) or _looks_like_data(cells)
 
 
 def _is_file_row(cells: list[str], header: Header) -> bool:

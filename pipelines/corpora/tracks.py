@@ -13,7 +13,7 @@ from ascnet.pipelines.corpora.files import Search, only_match
 from ascnet.pipelines.corpora.manifests import listed_once, recordings_of
 from ascnet.pipelines.corpora.tables import Row
 from ascnet.pipelines.corpora.times import span_of
-from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.errors import InputError, first_few
 
 # What programs and people add to a recording's name: `.Table.1.selections`, `_labels`.
 NAME_ENDING = re.compile(r"\.[^.]*$|[ _-]+(label|annotation|selection)s?$", re.IGNORECASE)
@@ -26,7 +26,8 @@ def is_track(rows: Sequence[Row]) -> bool:
 def read_tracks(tracks: Mapping[Path, Sequence[Row]], source: Path) -> Corpus:
     """The labelled stretches of some tracks. `source` is their folder, or the only track.
 
-    A recording is looked for beside its track, then under the folder, then under its parent.
+    A recording is looked for beside its track, then under the folder, its parent and the working
+    folder.
     """
     folder = (source if source.is_dir() else source.parent).resolve()
     search, paths, rows, points = Search(), {}, [], 0
@@ -58,6 +59,8 @@ def _selections(rows: Sequence[Row], track: Path) -> Iterator[Row]:
     """Each selection once, with NO_CLASS for a label that is empty or `unknown`."""
     if not rows[0].cells.keys() & {"end", "duration"}:
         raise InputError(f"{track} has no 'filename' column, and no end as a label track has.")
+    if empty := [r.origin for r in rows if not r.cells["start"] or span_of(r)[1] is None]:
+        raise InputError(f"The start or the end is empty in {first_few(empty)}.")
     if _is_raven(rows[0]):  # it lists a selection once for each view and channel
         rows = list(
             {(r.cells["selection"], span_of(r), r.cells.get("label")): r for r in rows}.values()
@@ -95,7 +98,8 @@ def _recording_of(track: Path, listed: str, folder: Path, search: Search) -> Pat
         wanted = [(*(folders or track.parent.parts), name)]
     else:
         wanted = [(*track.parent.parts, stem) for stem in _stems(track.stem)]
-    for index in itertools.chain([search.index(track.parent, depth=0)], search.around(folder)):
+    beside = search.index(track.parent, depth=0)
+    for index in itertools.chain([beside], search.around(folder, Path.cwd())):
         for parts in wanted:
             if matches := index.matches(parts):
                 advice = "Put the track beside its recording, and name it like NAME.wav.txt."

@@ -182,7 +182,11 @@ def test_a_challenge_test_set_can_be_labelled_but_not_trained_on(tmp_path):
         ("forêt enneigée", "cp1252"),
         ("Straße", "cp1252"),
         ("городской парк", "cp1251"),
+        ("łąka śródmiejska", "cp1250"),
+        ("δρόμος και πάρκο", "cp1253"),
+        ("図書館のカフェ", "cp932"),
         ("公园", "utf-16"),
+        ("公园", "utf-16-le"),
     ],
 )
 def test_labels_stay_as_typed_in_any_encoding(tmp_path, label, encoding):
