@@ -5,26 +5,34 @@ import math
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-DEFAULT_TEMPERATURE = 0.1  # where no class has a group to spare
+DEFAULT_TEMPERATURE = 0.07  # where no class has a group to spare
 TEMPERATURES = (1e-5, 10)
-STANDARD_ERRORS = 1.0
+STANDARD_ERRORS = 0.5
+COPY_WEIGHT = 0.3
 
 
 class Judge:
-    """Rows with class numbers and group numbers. Every class counts equally."""
+    """Rows with class numbers and group numbers. Every class counts equally.
 
-    def __init__(self, labels: np.ndarray, groups: np.ndarray, classes: int) -> None:
-        self.labels, self.groups, self.classes = labels, groups, classes
-        counts = np.bincount(labels, minlength=classes)
-        self.weights = len(labels) / np.count_nonzero(counts) / counts[labels]
+    A row that `is_copy` of another weighs less and is not judged, since real clips are not like it.
+    """
+
+    def __init__(
+        self, labels: np.ndarray, groups: np.ndarray, is_copy: np.ndarray, classes: int
+    ) -> None:
+        self.labels, self.groups, self.is_copy, self.classes = labels, groups, is_copy, classes
+        sizes = np.where(is_copy, COPY_WEIGHT, 1)
+        counts = np.bincount(labels, sizes)
+        self.weights = sizes * sizes.sum() / np.count_nonzero(counts) / counts[labels]
+        self.group_size = float(np.median(np.bincount(groups, sizes)[groups]))
         self.targets = np.eye(classes, dtype=np.float32)[labels]
         pairs = np.unique(groups * classes + labels)
-        self.judged = np.bincount(pairs % classes)[labels] > 1
+        self.judged = (np.bincount(pairs % classes)[labels] > 1) & ~is_copy
         self._shares = self.weights[self.judged] / self.weights[self.judged].sum()
         self._own_groups = np.unique(groups[self.judged], return_inverse=True)[1]
 
     def of_rows(self, rows: np.ndarray) -> "Judge":
-        return Judge(self.labels[rows], self.groups[rows], self.classes)
+        return Judge(self.labels[rows], self.groups[rows], self.is_copy[rows], self.classes)
 
     def temperature(self, answers: np.ndarray) -> float:
         """What to divide (rows, classes) answers by, for the least log loss."""
@@ -40,7 +48,8 @@ class Judge:
     def best(self, candidates: list[np.ndarray]) -> int:
         """The candidate whose log loss is most surely below the first's, or else the first.
 
-        A few groups would favour some candidate by luck, so each gain is less its standard error.
+        A few groups would favour some candidate by luck, so each gain is marked down by
+        a part of its standard error.
         """
         if not self.judged.any():
             return 0

@@ -15,12 +15,13 @@ from ascnet.training.least_squares import Dual, Primal, ReadRows, batches, inner
 BLOCKS = ("embedding", "hidden", "inner", "statistics", "stereo")
 # The blocks' weights to choose from. The first of these, and of the penalties, is the default.
 MIXES = (
-    (1, 1, 1, 0.1, 0.1),
+    (0.7, 0.7, 1, 0.1, 0.1),
     (1, 0, 0, 0, 0),
     (0.3, 0.3, 1, 1, 0.3),
     (0.1, 0.1, 0.3, 1, 1),
 )
-PENALTIES = (0.3, 0.03, 0.1, 1, 3, 10, 30)
+# For each row of a typical group, because a group's rows mostly repeat each other.
+PENALTIES = (0.1, 0.01, 0.03, 0.3, 1, 3, 10)
 DUAL_ROWS, SAMPLE_ROWS = 2000, 1200  # past the first, a sample of rows chooses the mix
 VARIANCE_FLOOR = 0.01  # of the block's mean, so that a value that hardly varied cannot dominate
 
@@ -53,16 +54,19 @@ def solve(
     blocks: Mapping[str, slice],
     settings: HeadSettings | None = None,
     classes: int | None = None,
+    is_copy: ArrayLike = False,
 ) -> Head:
     """Fit a head in which all classes count equally.
 
     `read_rows` maps ascending row numbers to (rows, values), and is asked for a few thousand at
     most. `labels` are class numbers, below `classes` if that is given, and `groups` say which rows
-    are held out together. `blocks` says where the values named in `BLOCKS` lie.
+    are held out together. `blocks` says where the values named in `BLOCKS` lie. `is_copy` marks the
+    rows that are degraded copies of others.
     """
     settings, labels = settings or HeadSettings(), np.asarray(labels)
     groups = np.unique(np.asarray(groups), return_inverse=True)[1]
-    judge = Judge(labels, groups, classes or int(labels.max()) + 1)
+    copies = np.broadcast_to(np.asarray(is_copy, bool), labels.shape)
+    judge = Judge(labels, groups, copies, classes or int(labels.max()) + 1)
     mean, scale = _standardisation(read_rows, judge.weights, blocks)
 
     is_few = len(labels) <= DUAL_ROWS
@@ -134,12 +138,13 @@ def _balanced_sample(weights: np.ndarray) -> np.ndarray:
 def _choices(
     values: np.ndarray, judge: Judge, blocks: Mapping[str, slice], settings: HeadSettings
 ) -> Iterator[_Choice]:
+    penalties = [settings.penalty] if settings.penalty else np.multiply(PENALTIES, judge.group_size)
     wide = values.astype(float)
     products = {name: wide[:, block] @ wide[:, block].T for name, block in blocks.items()}
     for mix in _mixes(blocks, settings):
         kernel = sum(w / sum(mix.values()) * products[name] for name, w in mix.items() if w)
         dual = Dual(np.asarray(kernel), judge.targets, judge.weights, judge.groups)
-        for penalty in [settings.penalty] if settings.penalty else PENALTIES:
+        for penalty in penalties:
             yield _Choice(mix, penalty, dual.held_out(penalty), dual.coefficients(penalty))
 
 

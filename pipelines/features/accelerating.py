@@ -28,23 +28,23 @@ RowWise = Callable[[tf.Tensor], tf.Tensor]
 _CONVERTING = threading.Lock()
 
 
-def accelerated(function: RowWise, network: keras.Model, batch: tf.Tensor) -> tf.Tensor:
+def accelerated(function: RowWise, network: keras.Model, batch: tf.Tensor, name: str) -> tf.Tensor:
     """`function(batch)`, for a function that treats each row alone and has `network`'s weights.
 
-    An export cannot call back into Python, so it gets the plain operations, as does a GPU.
+    `name` tells the function from others in the cache. An export cannot call back into Python, so it
+    gets the plain operations, as does a GPU.
     """
     is_plain = is_portable() or in_save_context() or tf.config.list_logical_devices("GPU")
     if is_plain or not importlib.util.find_spec("ai_edge_litert"):
         return function(batch)
     with _CONVERTING, tf.init_scope():
-        interpreters = _Interpreters(_program(function, network, [1, *batch.shape[1:]]))
+        interpreters = _Interpreters(_program(function, network, [1, *batch.shape[1:]], name))
     return tf.numpy_function(interpreters.run, [batch], tf.float32, stateful=False)
 
 
-def _program(function: RowWise, network: keras.Model, shape: list[int]) -> bytes:
+def _program(function: RowWise, network: keras.Model, shape: list[int], name: str) -> bytes:
     weights = xxhash.xxh3_64_hexdigest(b"".join(w.tobytes() for w in network.get_weights()))
-    name = digest_of([cache.VERSION, network.name, weights, shape])
-    path = cache.features_folder() / name / "program"
+    path = cache.features_folder() / digest_of([cache.VERSION, name, weights, shape]) / "program"
     with contextlib.suppress(OSError):
         if entry := cache.read_entry(path):
             return entry.stored().tobytes()

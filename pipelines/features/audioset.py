@@ -73,7 +73,7 @@ def audioset(waveforms: tf.Tensor, spec: MapSpec, backbone: keras.Model) -> tf.T
     frames = power.shape[2] // count
     windows = tf.reshape(power[:, :, : count * frames], [-1, channels, count, frames * BANDS])
     windows = tf.reshape(tf.transpose(windows, [0, 2, 1, 3]), [-1, channels, frames, BANDS])
-    values = accelerated(functools.partial(_values, backbone), backbone, windows)
+    values = accelerated(functools.partial(_values, backbone), backbone, windows, "audioset")
     return tf.reduce_mean(tf.reshape(values, [-1, count, value_count(spec), 1]), 1, keepdims=True)
 
 

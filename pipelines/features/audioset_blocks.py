@@ -5,7 +5,8 @@ import itertools
 from ascnet.pipelines.features.catalogue import MapSpec
 
 BACKBONE_BLOCKS = ("embedding", "hidden", "inner")
-POOLED_BLOCKS = (3, 6, 10, 12, 15)  # of the backbone, whose channels make up `inner`
+# Of the backbone. Peaks keep a short event that a mean over the clip would thin out.
+POOLED_BLOCKS, PEAK_BLOCKS = (3, 6, 10, 12, 15), (13, 14)
 STATISTICS = 1763  # that `band_statistics` takes from 64 bands
 
 
@@ -15,7 +16,8 @@ def blocks_of(spec: MapSpec) -> dict[str, slice]:
     sizes = {
         "embedding": embedding,
         "hidden": hidden,
-        "inner": 2 * sum(spec.widths[block][-1] for block in POOLED_BLOCKS),
+        "inner": 2 * sum(spec.widths[block][-1] for block in POOLED_BLOCKS)
+        + sum(spec.widths[block][0] for block in PEAK_BLOCKS),
         "statistics": STATISTICS,
     } | ({"stereo": STATISTICS} if spec.channels == "avediff" else {})
     ends = itertools.accumulate(sizes.values())

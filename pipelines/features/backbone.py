@@ -3,7 +3,7 @@
 import keras
 from keras import KerasTensor, layers, ops
 
-from ascnet.pipelines.features.audioset_blocks import POOLED_BLOCKS
+from ascnet.pipelines.features.audioset_blocks import PEAK_BLOCKS, POOLED_BLOCKS
 from ascnet.pipelines.features.weights import Weights, Widths
 from ascnet.pipelines.support.errors import InputError
 
@@ -32,7 +32,8 @@ PLAIN = {"dtype": "float32"}
 def build_backbone(widths: Widths) -> keras.Model:
     """(batch, frames, 128, 1) -> `embedding`, `hidden`, `logits` and `inner`, each (batch, n).
 
-    `inner` is each channel's mean and deviation after some of the blocks. All weights are zero.
+    `inner` is each channel's mean and deviation after some blocks, and its peak over time inside
+    others. All weights start at zero.
     """
     (stem,), *block_widths, (last, hidden_width, classes) = widths
     maps = keras.Input((None, BANDS, 1))
@@ -41,6 +42,8 @@ def build_backbone(widths: Widths) -> keras.Model:
         size, stride, activation = block
         y = _convolution(x, f"expand{number}", expanded, activation) if expanded else x
         y = _convolution(y, f"depthwise{number}", None, activation, size, stride)
+        if number in PEAK_BLOCKS:
+            inner.append(ops.max(ops.mean(y, axis=2, keepdims=True), axis=1, keepdims=True))
         if squeezed:
             gate = _convolution(_mean(y), f"squeeze{number}", squeezed, "relu")
             y *= _convolution(gate, f"excite{number}", y.shape[-1], "sigmoid")
