@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from ascnet.pipelines.audio.decoding import holds_sound
 from ascnet.pipelines.corpora.corpus import Corpus, spelling_key
 from ascnet.pipelines.corpora.dcase import is_dcase, read_dcase
-from ascnet.pipelines.corpora.files import Search, is_recording, locate, walk
+from ascnet.pipelines.corpora.files import Search, locate, walk
 from ascnet.pipelines.corpora.folders import NoClassFoldersError, data_options, read_class_folders
 from ascnet.pipelines.corpora.joining import join
 from ascnet.pipelines.corpora.manifests import listed_name, read_manifest
@@ -39,7 +40,7 @@ class Contents:
     @cached_property
     def recordings(self) -> list[Path]:
         """Relative to the folder."""
-        return [path.relative_to(self.root) for path in self.files if is_recording(path.name)]
+        return [path.relative_to(self.root) for path in self.files if holds_sound(path)]
 
     @cached_property
     def class_folders(self) -> Corpus | None:

@@ -13,6 +13,14 @@ from ascnet.pipelines.support.errors import InputError, first_few
 from ascnet.pipelines.support.progress import warn
 
 Side = Literal["train", "validation", "test"]
+# What people call the parts of a split, and the kind of part that each word means.
+SIDE_NAMES = {
+    **dict.fromkeys(["train", "training", "trainset"], "train"),
+    **dict.fromkeys(["dev", "devel", "development", "devset"], "dev"),
+    **dict.fromkeys(["val", "valid", "validate", "validation", "valset"], "validation"),
+    **dict.fromkeys(["eval", "evaluate", "evaluation", "evalset"], "eval"),
+    **dict.fromkeys(["test", "tests", "testing", "testset", "holdout"], "test"),
+}
 NO_CLASS = "[unknown]"  # the label of a row that says that its audio is of no class
 
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ascnet.pipelines.audio.decoding import SUFFIXES
+from ascnet.pipelines.audio.decoding import SUFFIXES, holds_sound
 from ascnet.pipelines.corpora.corpus import spelling_key
 from ascnet.pipelines.support import limits
 from ascnet.pipelines.support.errors import InputError, first_few
@@ -35,10 +35,11 @@ def walk(folder: Path, depth: int = -1, above: frozenset[Path] = frozenset()) ->
 
 def find_recordings(folder: Path) -> Iterator[Path]:
     """Recordings at any depth."""
-    return (path for path in walk(folder) if is_recording(path.name))
+    return (path for path in walk(folder) if holds_sound(path))
 
 
 def is_recording(name: str) -> bool:
+    """Whether a name, which may be a table's cell, ends as a recording's does."""
     return os.path.splitext(name)[1].lower() in SUFFIXES
 
 

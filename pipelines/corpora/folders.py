@@ -149,7 +149,7 @@ def _refuse_other_names(root: Path, places: Sequence[Place]) -> None:
             "Lay it out as train/CLASS and test/CLASS with nothing beside them, give each folder "
             "of classes its own --data, or list the files in a manifest."
         )
-    inside = defaultdict(set)
+    inside: dict[str, set[str]] = defaultdict(set)
     for place in places:
         inside[place.folders[0]].update(place.folders[1:2])
     wrappers = [top for top, found in named.items() if found == ("", "") and len(inside[top]) > 1]

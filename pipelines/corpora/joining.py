@@ -130,7 +130,8 @@ def _rests(row: Recording, cover: list[Recording]) -> Iterator[Recording]:
         if one.start_s - start >= SHORTEST_REST_S:
             yield replace(row, start_s=start, end_s=one.start_s)
         start = max(start, _end(one))
-    if start < _end(row) and (row.end_s or file_seconds(row)) - start >= SHORTEST_REST_S:
+    needed_s = start + SHORTEST_REST_S
+    if start < _end(row) and (row.end_s or file_seconds(row, doubt_below_s=needed_s)) >= needed_s:
         yield replace(row, start_s=start)
 
 

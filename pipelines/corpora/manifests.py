@@ -8,6 +8,7 @@ from pathlib import Path
 from ascnet.pipelines.corpora.columns import TIME
 from ascnet.pipelines.corpora.corpus import (
     NO_CLASS,
+    SIDE_NAMES,
     Corpus,
     Recording,
     Side,
@@ -15,7 +16,7 @@ from ascnet.pipelines.corpora.corpus import (
     sides_by_fold,
 )
 from ascnet.pipelines.corpora.files import Search, locate
-from ascnet.pipelines.corpora.sides import KINDS, sides_of
+from ascnet.pipelines.corpora.sides import sides_of
 from ascnet.pipelines.corpora.tables import Row, read_table
 from ascnet.pipelines.corpora.times import are_times_in_a_source, span_of
 from ascnet.pipelines.support.errors import InputError, first_few
@@ -148,6 +149,6 @@ def _fold(row: Row) -> int:
 
 
 def _kind(row: Row) -> str:
-    if (text := row.cells["split"].casefold()) not in KINDS:
+    if (text := row.cells["split"].casefold()) not in SIDE_NAMES:
         raise InputError(f"{row.origin}: split {text!r} is not train, validation or test.")
-    return KINDS[text]
+    return SIDE_NAMES[text]

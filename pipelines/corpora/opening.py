@@ -76,7 +76,7 @@ def open_inputs(inputs: Iterable[str | Path], *, relative: bool = False) -> list
             recordings += _open(given).recordings
         elif path.is_dir():
             if not (files := list(find_recordings(path))):
-                raise InputError(f"{path} holds no recordings ({' '.join(sorted(SUFFIXES))}).")
+                raise InputError(f"{path} holds no recordings.")
             recordings += [
                 Recording(file, file.relative_to(path).as_posix() if relative else str(file))
                 for file in files

@@ -14,7 +14,7 @@ def _with_dots(table: Any) -> Any:
     """A key such as `St. Paul` arrives split at its dot. Put it together again."""
     if not isinstance(table, Mapping):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, Mapping):
             flat |= {f"{key}.{rest}": inner for rest, inner in _with_dots(value).items()}

@@ -3,15 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from ascnet.pipelines.corpora.corpus import Side
+from ascnet.pipelines.corpora.corpus import SIDE_NAMES, Side
 
-KINDS = {
-    **dict.fromkeys(["train", "training", "trainset"], "train"),
-    **dict.fromkeys(["dev", "devel", "development", "devset"], "dev"),
-    **dict.fromkeys(["val", "valid", "validate", "validation", "valset"], "validation"),
-    **dict.fromkeys(["eval", "evaluate", "evaluation", "evalset"], "eval"),
-    **dict.fromkeys(["test", "tests", "testing", "testset", "holdout"], "test"),
-}
 # Words that say what a folder holds without naming a class.
 FILLERS = frozenset(
     "audio audios clips data dataset files raw recordings samples set sound sounds split wav "  # noqa: SIM905
@@ -25,7 +18,7 @@ def sides_of(kinds: Iterable[str]) -> dict[str, Side]:
 
     `dev` trains beside `eval`, validates between `train` and `test`, and tests beside `train`.
     """
-    present = [kind for kind in dict.fromkeys(KINDS.values()) if kind in set(kinds)]
+    present = [kind for kind in dict.fromkeys(SIDE_NAMES.values()) if kind in set(kinds)]
     sides: dict[str, Side] = dict.fromkeys(present, "validation")
     if present[0] in ("train", "dev"):
         sides[present[0]] = "train"
@@ -40,8 +33,8 @@ def side_in(name: str) -> tuple[str, str]:
     "Bus Sound Training" gives ("train", "Bus"), and "train_horn_test" gives ("test", "train horn").
     """
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
-    found = [at for at, word in enumerate(words) if word.casefold() in KINDS]
+    found = [at for at, word in enumerate(words) if word.casefold() in SIDE_NAMES]
     # `train` is also a scene, so any other word for a side outranks it.
     at = max(found, key=lambda at: (words[at].casefold() != "train", at), default=None)
-    kind = "" if at is None else KINDS[words.pop(at).casefold()]
+    kind = "" if at is None else SIDE_NAMES[words.pop(at).casefold()]
     return kind, " ".join(word for word in words if word.casefold() not in FILLERS)

@@ -12,9 +12,9 @@ import chardet
 
 from ascnet.pipelines.corpora.columns import TIME, Columns, known_names, read_columns
 from ascnet.pipelines.corpora.columns import column_name as column_name
+from ascnet.pipelines.corpora.corpus import SIDE_NAMES
 from ascnet.pipelines.corpora.files import is_recording
 from ascnet.pipelines.corpora.sheets import SHEET_SUFFIXES, Record, read_sheets
-from ascnet.pipelines.corpora.sides import KINDS
 from ascnet.pipelines.support import limits
 from ascnet.pipelines.support.errors import InputError, first_few
 from ascnet.pipelines.support.progress import warn
@@ -166,7 +166,7 @@ def _implied_headers(rows: list[list[str]], delimiter: str) -> list[str]:
     has_times = any(re.fullmatch(r"\d+[.,:][\d.:]+", cell) for cell in rows[0][1:])
     if not is_recording(rows[0][0]) or has_times or width > 3:
         return []
-    if width == 3 and all(cell.casefold() in KINDS for cells in rows for cell in cells[2:3]):
+    if width == 3 and all(cell.casefold() in SIDE_NAMES for cells in rows for cell in cells[2:3]):
         return ["filename", "label", "split"]
     # As DCASE 2016 and 2017 have it. Between commas, a third cell may be part of the label.
     return ["filename", "label", "group"][:width] if width < 3 or delimiter == "\t" else []

@@ -3,15 +3,17 @@
 import math
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
-from ascnet.pipelines.audio.decoding import open_source
+from ascnet.pipelines.audio.decoding import MAP_SUFFIX, open_source
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.corpora.tables import Row
-from ascnet.pipelines.support.errors import InputError, UnreadableError, first_few
+from ascnet.pipelines.support.errors import InputError, UnreadableError
 
 # People round an end up. It may lie this far past the file's, and a quarter of the stretch.
 OVERHANG_S = 1.0
 MEASURED_FILES = 9
+MISFITS_SHOWN = 5
 
 
 def span_of(row: Row) -> tuple[float, float | None]:
@@ -36,11 +38,16 @@ def are_times_in_a_source(recordings: Sequence[Recording]) -> bool:
     return 2 * sum(_is_as_long(r, file_seconds(r)) for r in sample) > len(sample)
 
 
-def file_seconds(recording: Recording) -> float:
-    """The length of a recording's whole file. It is 0 if unreadable, which the survey reports."""
+def file_seconds(recording: Recording, doubt_below_s: float = 0) -> float:
+    """The length of a recording's whole file. It is 0 if unreadable, which the survey reports.
+
+    Some headers only estimate it, so the file is decoded if its header gives `doubt_below_s`
+    or less.
+    """
     try:
         with open_source(recording.path) as source:
-            return source.length / source.rate_hz
+            stated = source.length / source.rate_hz
+            return stated if stated > doubt_below_s or source.bands else source.measured_s()
     except UnreadableError:
         return 0
 
@@ -48,9 +55,19 @@ def file_seconds(recording: Recording) -> float:
 def check_times(recordings: Sequence[Recording], lengths_s: Sequence[float]) -> None:
     """Raise InputError if a stretch lies outside its file.
 
-    `lengths_s` has the length of each recording's whole file.
+    `lengths_s` has the length of each recording's whole file, as its header states it.
     """
-    misfits = [(r, length) for r, length in zip(recordings, lengths_s) if not _fits(r, length)]
+    measured: dict[Path, float] = {}
+    misfits = []
+    for one, length in zip(recordings, lengths_s):
+        if not _fits(one, length) and one.path.suffix.lower() != MAP_SUFFIX:
+            if one.path not in measured:
+                measured[one.path] = file_seconds(one, doubt_below_s=math.inf) or length
+            length = measured[one.path]
+        if not _fits(one, length):
+            misfits.append((one, length))
+        if len(misfits) == MISFITS_SHOWN:
+            break
     if not misfits:
         return
     if all(_is_as_long(r, length) for r, length in misfits):
@@ -61,8 +78,8 @@ def check_times(recordings: Sequence[Recording], lengths_s: Sequence[float]) -> 
     else:
         advice = "Times count seconds from the start of the file, not milliseconds or samples."
     listed = [r.complaint(f"the file lasts {length:g} s") for r, length in misfits]
-    rows = first_few(listed, "\n  ", limit=5)
-    raise InputError(f"These times do not fit their files:\n  {rows}\n{advice}")
+    rows = "\n  ".join(listed)
+    raise InputError(f"Some times do not fit their files, such as:\n  {rows}\n{advice}")
 
 
 def _fits(recording: Recording, file_s: float) -> bool:

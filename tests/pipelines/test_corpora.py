@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from ascnet.pipelines.corpora.opening import open_inputs, open_labelled
 from ascnet.pipelines.support import limits
 from ascnet.pipelines.support.errors import InputError
+from tests.corpus_files import put_noise
 
 CLEAN = "filename,label,group,fold\na/1.wav,NA,x,1\na/2.wav,001,y,2\nb/é.wav,café/restaurant,z,1\n"
 EXPECTED = [
@@ -193,3 +194,10 @@ def test_labels_stay_as_typed_in_any_encoding(tmp_path, label, encoding):
     assert opened(tmp_path, f"filename,label\na.wav,{label}\n".encode(encoding)).column(
         "label"
     ) == [label]
+
+
+def test_a_recording_without_a_suffix_is_found(tmp_path):
+    put_noise(tmp_path, "dog/1.wav", "rain/1.wav")
+    (tmp_path / "dog/1.wav").rename(tmp_path / "dog/REC001")
+    assert open_labelled(tmp_path).column("title") == ["dog/REC001", "rain/1.wav"]
+    assert len(open_inputs([tmp_path])) == 2

@@ -114,3 +114,10 @@ def test_an_end_may_be_rounded_up_but_no_more(tmp_path):
     for times in ((0, 60, 58), (0.5, 1.5, 1), (9, None, 8)):
         with pytest.raises(InputError, match="do not fit"):
             check(*times)
+
+
+def test_a_length_that_the_header_only_estimates_is_measured(tmp_path):
+    put_noise(tmp_path, "a.wav", seconds=8)
+    check_times([Recording(tmp_path / "a.wav", "a.wav", start_s=6, end_s=8)], [0])
+    with pytest.raises(InputError, match="the file lasts 8 s"):
+        check_times([Recording(tmp_path / "a.wav", "a.wav", start_s=9, end_s=10)], [0])
