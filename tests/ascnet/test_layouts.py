@@ -16,6 +16,13 @@ from tests.corpus_files import CLASSES, put_noise, put_table
 DCASE_CLIPS = [f"audio/{label}-lyon-{n}-a.wav" for n, label in enumerate(CLASSES * 3)]
 
 
+@pytest.fixture
+def tmp_path(tmp_path):
+    """A level down, since bare names are looked for under a table's parent too."""
+    (tmp_path / "corpus").mkdir()
+    return tmp_path / "corpus"
+
+
 def lay_out(root, *patterns):
     names = [p.format(c=c, n=f"{c[0]}{n}") for p in patterns for c in CLASSES for n in range(2)]
     put_noise(root, *names)

@@ -18,6 +18,13 @@ EXPECTED = [
 ]
 
 
+@pytest.fixture
+def tmp_path(tmp_path):
+    """A level down, since bare names are looked for under a table's parent too."""
+    (tmp_path / "corpus").mkdir()
+    return tmp_path / "corpus"
+
+
 def opened(folder, contents):
     (folder / "list.csv").write_bytes(
         contents if isinstance(contents, bytes) else contents.encode()
@@ -110,8 +117,10 @@ def test_a_typed_accent_finds_a_decomposed_file_name(tmp_path):
     st.sampled_from(["", "filename,label,start,fold\n"]),
 )
 def test_fuzzed_manifests_give_a_corpus_or_a_message(tmp_path_factory, body, header):
+    folder = tmp_path_factory.getbasetemp() / "fuzzed manifests" / "corpus"
+    folder.mkdir(parents=True, exist_ok=True)
     try:
-        corpus = opened(tmp_path_factory.getbasetemp(), header + body.replace("w", "x.wav"))
+        corpus = opened(folder, header + body.replace("w", "x.wav"))
     except InputError as error:
         assert "list.csv" in str(error)
     else:
