@@ -9,8 +9,8 @@ from ascnet.pipelines.support.errors import first_few
 MEMORY_S = 10  # channels are judged by about this much audio, so that a short block sways nothing
 SILENT_POWER = 1e-6  # of the loudest channel's
 OPPOSED = -0.75  # the correlation at which two equal channels lose 9 dB in their mean
-STEREO_STRIDE = 31  # every sample would cost as much as decoding it
-FEWEST_POINTS = 32
+STEREO_POINTS = 2048  # of each block; every sample would cost as much as decoding it
+FEWEST_SAMPLES = 256  # from which to judge phase
 
 
 def with_channels(block: np.ndarray, channels: int) -> np.ndarray:
@@ -34,13 +34,14 @@ def as_pairs(
     """
     covariance, seen = np.zeros((1, 1)), 0
     for block in blocks:
-        points = block[::STEREO_STRIDE] if block.shape[1] == 2 else block
-        centred = np.array(points.T, np.float64, order="C")
+        stride = len(block) // STEREO_POINTS | 1 if block.shape[1] == 2 else 1
+        centred = np.array(block[::stride].T, np.float64, order="C")
         centred -= centred.mean(1, keepdims=True)
-        covariance = covariance * np.exp(-len(block) / rate_hz / MEMORY_S) + centred @ centred.T
+        kept = np.exp(-len(block) / rate_hz / MEMORY_S)
+        covariance = kept * covariance + stride * (centred @ centred.T)
         left, right = _sides(covariance, note)
-        seen += len(points)
-        if align and seen >= FEWEST_POINTS and _opposed(left, right, covariance):
+        seen += len(block)
+        if align and seen >= FEWEST_SAMPLES and _opposed(left, right, covariance):
             note("Its channels are in opposite phase, so one is inverted.")
             right = -right
         weights = np.stack([left, right], 1).astype(np.float32)
@@ -60,7 +61,7 @@ def _sides(covariance: np.ndarray, note: Callable[[str], None]) -> tuple[np.ndar
     for members in (sounding[::2], np.union1d(sounding[1::2], sounding[-1:])):
         weights = np.zeros(len(powers))
         for channel in members:
-            so_far = weights / max(1, np.count_nonzero(weights))
+            so_far = weights / (np.count_nonzero(weights) or 1)
             weights[channel] = -1 if _opposed(so_far, units[channel], covariance) else 1
         # Copies of one sound give their mean, and a faint channel takes little from a loud one.
         levels = np.sqrt(powers[members])

@@ -95,7 +95,8 @@ def _kind(thing: Source | ClipFormat) -> str:
 
 def _mix_down(block: np.ndarray, channels: int) -> np.ndarray:
     if channels == 1 and block.shape[1] > 1:
-        return ((block[:, 0] + block[:, 1]) / 2)[:, None]
+        total = block[:, 0] + block[:, 1]
+        return np.multiply(total, 0.5, out=total)[:, None]
     return np.ascontiguousarray(block[:, :channels])
 
 

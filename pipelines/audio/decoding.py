@@ -48,9 +48,10 @@ class Source:
 
     rate_hz: float
     channels: int
-    length: int  # compressed formats other than FLAC give only their header's word for it
+    length: int  # an estimate in lossy formats, and 0 if unknown
     read: Reader  # from a sample, to one or to the end, with `note`
     bands: int = 0
+    is_finite: bool = False  # for certain, as integers are
     # Sentences on what was lost or changed. Reading appends to them.
     notes: list[str] = field(default_factory=list)
 
@@ -71,7 +72,7 @@ class Source:
         left, empty = None if stop is None else stop - start, True
         for block in self.read(start, stop, self.note):
             block = block[:left]
-            if not np.isfinite(block).all():
+            if not (self.is_finite or np.isfinite(block).all()):
                 raise UnreadableError("it holds NaN or infinite values")
             if len(block):
                 empty = False
@@ -164,7 +165,8 @@ def _open_audio(stamp: Stamp, file: io.FileIO, magic: bytes, stack: ExitStack) -
             yield from ffmpeg().read(start, stop, note)
 
     opened = sound or ffmpeg()
-    return Source(opened.rate_hz, opened.channels, length or opened.length, read)
+    is_finite = bool(sound and sound.is_integer)
+    return Source(opened.rate_hz, opened.channels, length or opened.length, read, 0, is_finite)
 
 
 @contextmanager

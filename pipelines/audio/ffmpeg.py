@@ -13,7 +13,8 @@ from ascnet.pipelines.audio.channels import with_channels
 from ascnet.pipelines.audio.files import Stamp
 from ascnet.pipelines.audio.headers import ogg_links
 from ascnet.pipelines.audio.integers import to_float
-from ascnet.pipelines.audio.tracks import UNTIMED_FORMATS, Frames, Track, borrowed
+from ascnet.pipelines.audio.packets import UNTIMED_FORMATS
+from ascnet.pipelines.audio.tracks import Frames, Track, borrowed
 from ascnet.pipelines.support.errors import UnreadableError
 
 BLOCK_SAMPLES = 2**16
@@ -21,6 +22,7 @@ JITTER_S = 0.05  # a frame stamped later than this follows a gap
 EXACT_FORMATS, EXACT_JITTER_S = ("flac", *UNTIMED_FORMATS), 0.001
 # No more silence is put in than this and the audio so far, whatever a damaged stamp says.
 SPARE_SILENCE_S = 120
+RESAMPLER_LEAD_S = 0.05
 Note = Callable[[str], None]
 
 
@@ -45,20 +47,23 @@ class Decoder:
                 at = position + len(block)
 
     def _placed(self, start: int, stop: int | None, note: Note) -> Iterator[tuple[int, np.ndarray]]:
-        """Blocks end to end, each with its position. The first may lie before `start`."""
+        """Blocks end to end, each with its position. The first may lie before `start`.
+
+        Frames follow one another, unless one is stamped too late: then silence fills the gap.
+        """
         rate, start_s = self.rate_hz, start / self.rate_hz
         stop_s = np.inf if stop is None else stop / rate
         jitter_s = EXACT_JITTER_S if self._track.format in EXACT_FORMATS else JITTER_S
         run, damaged = None, False
         now_s = start_s  # where the next frame belongs
-        late_s = silence_s = 0.0  # how far the stamps run ahead of the audio; what was put in
+        jumped_s = silence_s = 0.0  # how far the stamps have strayed; what has been filled
         for stamp_s, frame in self._frames(start_s):
             if frame is None:
                 damaged = True
                 continue
             form = frame.rate, frame.layout.nb_channels, frame.format.name
-            time_s = stamp_s - late_s
-            if run is None and time_s + frame.samples / form[0] <= start_s:
+            time_s, frame_s = stamp_s - jumped_s, frame.samples / form[0]
+            if run is None and time_s + frame_s <= start_s:  # the decoder is still settling
                 damaged = False
                 continue
             gap_s = time_s - now_s
@@ -73,7 +78,7 @@ class Decoder:
                 now_s = time_s
             elif abs(gap_s) > JITTER_S:
                 note(f"Its clock jumps by {gap_s:+.2f} s at {now_s:.2f} s; the audio runs on.")
-                late_s += gap_s
+                jumped_s += gap_s
             elif damaged:
                 note(f"Damaged data is skipped at {now_s:.2f} s.")
             if run is None or run.finished:
@@ -82,8 +87,8 @@ class Decoder:
                 run = _Run(form, round(now_s * rate), rate, self.channels)
             if placed := run.add(frame):
                 yield placed
-            now_s, damaged = now_s + frame.samples / form[0], False
-            if now_s >= stop_s + (form[0] != rate) * JITTER_S:  # a resampler looks ahead
+            now_s, damaged = now_s + frame_s, False
+            if now_s >= stop_s + (RESAMPLER_LEAD_S if form[0] != rate else 0):
                 break
         if run:
             yield from run.finish()

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from ascnet.pipelines.audio.files import Stamp
 
 MOST_CHUNKS = 1000
-TAGS = (b"TAG", b"ID3", b"APETAGEX")  # appended by taggers that know nothing of chunks
+TAGS = (b"TAG", b"ID3", b"APETAGEX", b"LYRICSBEGIN")  # appended to files of any format
 FLOAT_TAG, EXTENSIBLE_TAG = 3, 0xFFFE
 LARGEST_FLAC_FRAME = 2**21
 OGG_FIRST_PAGE = re.compile(b"OggS\0\2")

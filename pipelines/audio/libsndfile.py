@@ -26,6 +26,7 @@ class Sound:
     def __init__(self, sound: soundfile.SoundFile, file: io.RawIOBase, shift: int = 0) -> None:
         self._sound, self._file, self._shift = sound, file, shift
         self.rate_hz, self.channels, self.length = sound.samplerate, sound.channels, sound.frames
+        self.is_integer = sound.subtype.startswith("PCM_")
 
     def read(self, start: int, stop: int | None) -> Iterator[np.ndarray]:
         """Blocks of (samples, channels). Damage raises `LibsndfileError`."""

@@ -13,7 +13,7 @@ from ascnet.pipelines.audio.headers import TAGS
 MP3_RATES_HZ = (44_100, 48_000, 32_000)
 MP3_DIVISORS = {3: 1, 2: 2, 0: 4}  # of the rate, by MPEG version
 ADTS_RATES_HZ = (96000, 88200, 64000, 48000, 44100, 32000, 24000, 22050, 16000, 12000, 11025, 8000)
-ID3V1_BYTES = 128
+ID3V1_BYTES, APE_HEADER_BYTES = 128, 32
 
 
 def retimed(
@@ -27,10 +27,9 @@ def retimed(
     """
     kind, ticks, expected_byte = None, 0, None
     trusted = first_byte is not None
-    kinds = ((packet, _kind(bytes(packet))) for packet in packets if packet.size)
-    for (packet, own), (after, following) in itertools.pairwise(
-        itertools.chain(kinds, [(None, None)])
-    ):
+    kinds: Iterator[Any] = ((packet, _kind(bytes(packet))) for packet in packets)
+    kinds = itertools.chain(kinds, [(None, None)])
+    for (packet, own), (after, following) in itertools.pairwise(kinds):
         if expected_byte is not None and packet.pos < expected_byte:
             continue  # within a tag
         if own != kind or not own:
@@ -39,7 +38,7 @@ def retimed(
                 kind, ticks, trusted = own, round(seconds * ticks_per_s), False
             else:
                 if packet.pos == expected_byte and (size := _tag_bytes(bytes(packet))):
-                    expected_byte += max(size, packet.size)
+                    expected_byte = packet.pos + max(size, packet.size)
                 continue
         first_byte = packet.pos if first_byte is None else first_byte
         if expected_byte is not None and packet.pos > expected_byte:
@@ -79,6 +78,8 @@ def _tag_bytes(data: bytes) -> int:
     """The size of the tags that `data` starts with, as where two files were joined."""
     if not data.startswith(TAGS):
         return 0
+    if data.startswith(b"APETAGEX"):
+        return APE_HEADER_BYTES + int.from_bytes(data[12:16], "little")
     at = ID3V1_BYTES if data.startswith(b"TAG") else 0
     if not data.startswith(b"ID3", at):
         return len(data)

@@ -1,40 +1,25 @@
 """An audio track open in FFmpeg: its decoded frames, with their times, from any point."""
 
-import bisect
-import functools
 import itertools
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from operator import attrgetter
 from typing import Any
 
 import av
-import numpy as np
 
 from ascnet.pipelines.audio.files import Stamp, Window
-from ascnet.pipelines.audio.mpeg import retimed
+from ascnet.pipelines.audio.packets import UNTIMED_FORMATS, from_start, from_tick, open_container
 from ascnet.pipelines.support.errors import UnreadableError
 
-# No playlists: a file must not be able to name other files or addresses to open.
-OPTIONS = {
-    "format_whitelist": "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dss,dts,eac3,flac,flv,gsm,ircam,"
-    "loas,matroska,mov,mp3,mpc,mpc8,mpeg,mpegts,mxf,nistsphere,ogg,oma,qcp,rm,shn,sox,tak,tta,voc,"
-    "w64,wav,wv",
-    "protocol_whitelist": "file",
-}
-UNTIMED_FORMATS = ("mp3", "aac")
 PADDING_PACKETS = 5  # an encoder's end padding lies within this many
 LEAD_S = 0.5  # lossy decoders need some audio before the wanted sample to settle
-LONGEST_PAGE_S = 1.5
-PACKETS_PER_MARK = 8
-MOST_FAILURES = 1000  # to find a packet, before the rest of a file is given up
 MOST_IDLE_TRACKS = 32
 # Frames are multiples of these sizes. Those of other codecs are all one size.
 FRAME_GRIDS = {"opus": 120, "vorbis": 64}
 Frames = Iterator[tuple[float, Any]]  # seconds, and a frame or None for a loss
 
-_marking, _lending = threading.Lock(), threading.Lock()
+_lending = threading.Lock()
 _idle: list["Track"] = []
 
 
@@ -44,6 +29,7 @@ class Track:
     def __init__(self, stamp: Stamp, span: range | None, ignore_length: bool = False) -> None:
         self.stamp, self.span, self._ignore_length = stamp, span, ignore_length
         self._stack, self.has_sought = ExitStack(), False
+        self._unread: Iterator | None = None
         try:
             self._open()
         except BaseException:
@@ -56,9 +42,11 @@ class Track:
     def frames(self, start_s: float) -> Frames:
         """From a little before `start_s`. Time counts from the track's first sample."""
         frames, self._unread = self._unread, None
-        if start_s > 2 * LEAD_S and (packets := self._seek(start_s - LEAD_S)):
-            frames, self.has_sought = self._decode(packets), True
-        elif frames is None or start_s > 2 * LEAD_S:  # only a new decoder drops the encoder's delay
+        if start_s > 2 * LEAD_S:
+            ticks = self._tick(start_s - LEAD_S), self._tick(start_s)
+            packets, self.has_sought = from_tick(self._stream, self.stamp, *ticks), True
+            frames = packets and self._decode(packets)
+        if frames is None:  # only a new decoder drops the encoder's delay
             self.close()
             self._open()
             return self.frames(0)
@@ -73,9 +61,10 @@ class Track:
         target: Any = self.stamp.path
         if self.span:
             target = Window(self._stack.enter_context(target.open("rb")), self.span)
-        options = OPTIONS | ({"ignore_length": "1"} if self._ignore_length else {})
         try:
-            self._container, self.seconds = _open_container(target, options)
+            self._container, self.seconds = open_container(
+                target, ignore_length=self._ignore_length
+            )
         except av.FFmpegError as error:
             raise UnreadableError("it is not audio in a known format, or is damaged") from error
         self._stack.enter_context(self._container)
@@ -95,16 +84,12 @@ class Track:
 
     def _start(self, codec: Any) -> None:
         """Decode the first frames, which tell the format better than a header does."""
-        packets = _demux(self._container, self._stream)
-        if self.format in UNTIMED_FORMATS:
-            packets = self._retime(packets)
-        frames, ahead = itertools.tee(self._decode(packets))
+        frames, ahead = itertools.tee(self._decode(from_start(self._stream)))
         opening = list(itertools.islice(filter(None, ahead), 2))
         if not opening:
             raise UnreadableError("it has no samples" if codec.channels else "it holds no audio")
         first, second = opening[0], opening[-1]
-        self._unread: Iterator | None = frames
-        self._first = first
+        self._unread, self._first = frames, first
         self.rate_hz, self.channels = first.rate, first.layout.nb_channels
         # The first frame may have been trimmed, so times are counted from the second.
         self._anchor = second.pts or 0, 0 if second is first else first.samples
@@ -125,57 +110,8 @@ class Track:
             yield seconds, frame
             seconds += frame.samples / frame.rate if frame else 0
 
-    def _seek(self, seconds: float) -> Iterator | None:
-        """The packets from the one that holds `seconds`, or None if the file allows no seeking."""
-        target = self._anchor[0] + int((seconds - self._anchor[1] / self.rate_hz) / self._tick_s)
-        # In Ogg FLAC, the page that a seek lands on gets the times of the next.
-        is_ogg_flac = self.format == "ogg" and self._stream.codec_context.name == "flac"
-        early = is_ogg_flac * int(LONGEST_PAGE_S / self._tick_s)
-        try:
-            if self.format in UNTIMED_FORMATS:
-                return self._seek_by_marks(target)
-            if early and target - early < self._anchor[0]:
-                return None
-            self._container.seek(target - early, stream=self._stream)
-        except av.FFmpegError:
-            return None
-        packets = _demux(self._container, self._stream)
-        if early and (landed := next(packets, None)):
-            packets = itertools.dropwhile(lambda p: not p or p.pos == landed.pos, packets)
-        # A seek can land far earlier, and what lies between need not be decoded.
-        passed, later = [], []
-        for packet in filter(None, packets):
-            if packet.pts is not None and packet.pts <= target:
-                passed = [packet]
-            elif packet.pts is None:
-                passed += [packet] if passed else []
-            else:
-                later = [packet]
-                break
-        if not passed and not (later and (later[0].pts - target) * self._tick_s < LEAD_S):
-            return None
-        return itertools.chain(passed, later, packets)
-
-    def _seek_by_marks(self, target: int) -> Iterator | None:
-        with _marking:
-            marks = _marks(self.stamp)
-        if (index := bisect.bisect(marks["tick"], target) - 1) < 1:
-            return None
-        tick, _, byte = marks[index].item()
-        # FFmpeg's own count can differ by a frame between passes, so the byte decides.
-        self._container.seek(int(marks["pts"][index - 1]), stream=self._stream)
-        packets = filter(None, _demux(self._container, self._stream))
-        first = next((packet for packet in packets if packet.pos >= byte), None)
-        if first is None or first.pos != byte:
-            return None
-        return self._retime(itertools.chain([first], packets), tick, int(marks["byte"][0]))
-
-    def _retime(self, packets: Iterator, *resumed_at: int) -> Iterator:
-        ticks_per_s = round(1 / self._tick_s)
-        for tick, packet in retimed(filter(None, packets), ticks_per_s, *resumed_at):
-            if packet:
-                packet.pts = packet.dts = tick
-            yield packet
+    def _tick(self, seconds: float) -> int:
+        return self._anchor[0] + int((seconds - self._anchor[1] / self.rate_hz) / self._tick_s)
 
     def _decode(self, packets: Iterator) -> Iterator:
         """Frames, with None for each loss. End padding is trimmed only at the true end."""
@@ -199,37 +135,6 @@ class Track:
                 yield None
         try:
             yield from codec.decode(None)
-        except av.FFmpegError:
-            yield None
-
-
-@functools.lru_cache(maxsize=256)
-def _marks(stamp: Stamp) -> np.ndarray:
-    """Of every few packets of an MP3 or ADTS file: its true tick, FFmpeg's, and its first byte."""
-    with _open_container(stamp.path, OPTIONS)[0] as container:
-        stream = container.streams.audio[0]
-        timed = retimed(filter(None, _demux(container, stream)), stream.time_base.denominator)
-        marked = itertools.islice(timed, 0, None, PACKETS_PER_MARK)
-        marks = ((tick, packet.pts, packet.pos) for tick, packet in marked if packet)
-        return np.fromiter(marks, [("tick", "i8"), ("pts", "i8"), ("byte", "i8")])
-
-
-def _open_container(target: Any, options: dict[str, str]) -> tuple[Any, float]:
-    """The container, and its length in seconds by the header or the bit rate."""
-    container = av.open(target, "r", options=options)
-    seconds = max(0, container.duration or 0) / av.time_base
-    if container.format.name == "aac":
-        container.close()  # its parser would leave skipped bytes out of the packets' positions
-        container = av.open(target, "r", options=options | {"fflags": "+noparse"})
-    return container, seconds
-
-
-def _demux(container: Any, stream: Any) -> Iterator:
-    """Packets, with None for each failure to read one."""
-    for _ in range(MOST_FAILURES):
-        try:
-            yield from filter(attrgetter("size"), container.demux(stream))
-            return
         except av.FFmpegError:
             yield None
 

@@ -16,7 +16,7 @@ RATE = 16_000
 
 @pytest.fixture(scope="module")
 def run(manifest, quick, tmp_path_factory):
-    """Mono, and trained on degraded clips as the presets are, so that a codec should not sway it."""
+    """Mono, and trained on degraded clips as the presets are, so that no codec sways it."""
     settings = quick | {"training.epochs": 20}
     folder = tmp_path_factory.mktemp("forms") / "run"
     return ascnet.fit(manifest, system="logmel-mono-degrade-dcnn", out=folder, settings=settings)

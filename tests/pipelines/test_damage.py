@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ascnet.pipelines.audio import packets
 from ascnet.pipelines.audio.decoding import open_source
 from ascnet.pipelines.audio.headers import flac_length
+from ascnet.pipelines.support.cores import in_threads
 from ascnet.pipelines.support.errors import UnreadableError
 from tests import audio_files
 from tests.audio_files import by_ffmpeg, by_libsndfile, chirp, packed, read
@@ -107,6 +109,37 @@ def test_a_bad_end_is_reported_and_the_rest_is_read(saved, kind, spoil):
     samples, notes = read(saved(spoil(encoded(kind))))
     assert (len(samples) > 7.8 * 48_000, "cut off" in notes) == (True, True)
     np.testing.assert_array_equal(samples[:370_000], read(saved(encoded(kind)))[0][:370_000])
+
+
+APE = packed(b"APETAGEX" + bytes(24), 8, "<4I", 2000, 4096 + 32, 0, 0x80000000)
+
+
+@pytest.mark.parametrize("tag", [b"TAG" + bytes(125), ID3, APE + ID3[-4096:] + APE], ids=len)
+@pytest.mark.parametrize("kind", ["mp3", "aac", "flac"])
+def test_a_tag_at_the_end_is_no_damage(saved, kind, tag):
+    samples, notes = read(saved(encoded(kind) + tag))
+    np.testing.assert_array_equal(samples[:384_000], read(saved(encoded(kind)))[0][:384_000])
+    assert not notes
+
+
+def test_threads_read_stretches_of_one_file_at_once(saved):
+    path = saved(encoded("mp3"))
+    starts = np.random.default_rng(0).integers(0, 7, 40).tolist()
+    whole = read(path)[0]
+    for start, stretch in zip(starts, in_threads(lambda s: read(path, s, s + 1)[0], starts, 4)):
+        np.testing.assert_allclose(stretch, whole[start * 48_000 :][:48_000], atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["mp3", "aac", "m4a", "ogg", "webm"])
+def test_rows_decode_little_more_than_themselves(saved, kind, monkeypatch):
+    """Counted in packets read, which no load on the machine changes."""
+    path, seen, demux = saved(encoded(kind, RATE, 60, 1)), [], packets._demux
+    monkeypatch.setattr(packets, "_demux", lambda *a: (seen.append(0) or p for p in demux(*a)))
+    read(path)
+    once = len(seen)
+    for start in np.random.default_rng(0).permutation(12) * 5:
+        read(path, start, start + 5)
+    assert once < len(seen) - once < 3 * once  # one pass indexes MP3 and ADTS, undecoded
 
 
 @pytest.mark.parametrize("tag", [b"", ID3, b"TAG" + bytes(125) + ID3], ids=["bare", "v2", "both"])
