@@ -4,6 +4,7 @@ import itertools
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import av
@@ -101,11 +102,12 @@ class Track:
     def _timed(self, frames: Iterator) -> Frames:
         """A frame without a stamp follows the one before it."""
         seconds, (anchor_pts, anchor_sample) = 0.0, self._anchor
+        snapped = _Snapping(self._grid, self._tick_s * self.rate_hz)
         for frame in frames:
             if frame and frame.pts is not None and frame is not self._first:
                 samples = (frame.pts - anchor_pts) * self._tick_s * self.rate_hz
                 if self._grid and frame.rate == self.rate_hz:
-                    samples = round(samples / self._grid) * self._grid
+                    samples = snapped(samples, frame.samples)
                 seconds = (anchor_sample + samples) / self.rate_hz
             yield seconds, frame
             seconds += frame.samples / frame.rate if frame else 0
@@ -137,6 +139,25 @@ class Track:
             yield from codec.decode(None)
         except av.FFmpegError:
             yield None
+
+
+@dataclass
+class _Snapping:
+    """Exact positions from rounded stamps, whose errors average out over unbroken frames."""
+
+    grid: int
+    tick: float  # in samples
+    counted: int = 0
+    offset: float = 0  # the mean of stamp minus count
+    frames: int = 0
+
+    def __call__(self, stamped: float, samples: int) -> int:
+        error = stamped - self.counted - self.offset
+        self.frames = self.frames + 1 if abs(error) <= self.tick else 1
+        self.offset += error / self.frames
+        position = round((self.counted + self.offset) / self.grid) * self.grid
+        self.counted += samples
+        return position
 
 
 @contextmanager

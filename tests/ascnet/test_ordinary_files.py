@@ -133,6 +133,7 @@ def test_a_manifest_trains_the_same_however_it_was_saved(own_manifest, trains_al
         text.encode(),
         text.replace(",", ";").replace("\n", "\r\n").encode("cp1252"),
         text.replace(",", "\t").encode("utf-16"),
+        text.encode("utf-16-le"),
         ("My recordings\n\n" + header.replace("\n", ",more\n,,,,,\n")).encode("utf-8-sig"),
         text.replace("audio/", ".\\audio\\").encode(),
         text.replace("audio/", f"{own_manifest.parent}/audio/").encode(),
@@ -163,7 +164,6 @@ def test_clutter_and_links_change_nothing(manifest, own_manifest, trains_alike, 
         (lambda text: text + "audio/high/high0/0.wav,low,a,b,1\n", "row 2 and clips.csv row 38"),
         (lambda text: text.replace(",low,", ",high,").replace(",middle,", ",high,"), "two classes"),
         (lambda text: text.replace("rome", "oslo").replace("turku", "oslo"), "two or more values"),
-        (lambda text: text.encode("utf-16-le").decode(), "Save it as UTF-8"),
     ],
 )
 def test_a_corpus_that_cannot_train_is_refused_at_once(spoil, message, own_manifest, cli, tmp_path):

@@ -2,6 +2,7 @@
 
 import functools
 
+import av
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -64,6 +65,18 @@ def test_stretches_start_on_their_sample(saved, kind):
     path = saved(encoded(kind, 48_000 if kind in ("opus", "webm") else 44_100))
     assert_stretches_match(path, 48_000 if kind in ("opus", "webm") else 44_100)
     assert not read(path)[1]
+
+
+def test_stretches_are_exact_where_rounded_times_meet_frames_of_many_sizes(saved, tmp_path):
+    random = np.random.default_rng(0)
+    bursts = random.normal(0, 0.1, (960_000, 2)) * np.repeat(random.random((400, 1)) > 0.8, 2400, 0)
+    ogg = saved(by_libsndfile(bursts, 48_000, "OGG"))
+    with av.open(ogg) as source, av.open(path := tmp_path / "a.webm", "w") as output:
+        stream = output.add_stream_from_template(source.streams.audio[0])
+        for packet in filter(lambda packet: packet.size, source.demux()):
+            packet.stream = stream
+            output.mux(packet)
+    assert_stretches_match(path, 48_000, 1e-6)
 
 
 def test_a_file_that_changed_is_not_read_through_an_old_index(saved):
