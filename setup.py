@@ -24,7 +24,7 @@ setup(
     install_requires=[
         "ai-edge-litert>=2.0; platform_system != 'Windows'",
         "av>=19,<20",  # each major release removes arguments
-        "charset-normalizer>=3.4",
+        "chardet>=7.8,<8",
         "filelock>=3.16",
         "grpcio>=1.60",
         "huggingface-hub>=0.30",
@@ -35,9 +35,10 @@ setup(
         "librosa>=0.11",
         "matplotlib>=3.9",
         "numpy>=2",
+        "openpyxl>=3.1",
         "platformdirs>=4",
-        "pooch>=1.8",
         "pydantic>=2.9",
+        "requests>=2.32",
         "rich>=13",
         "safetensors>=0.5",
         "scikit-learn>=1.5",  # Bayesian search
@@ -48,11 +49,12 @@ setup(
         "tensorflow-io>=0.37; python_version < '3.13' and platform_system != 'Windows'",
         "tomli-w>=1.1",
         "typer>=0.16",
+        "urllib3>=2",
         "xxhash>=3.5",
     ],
     extras_require={
         "and-cuda": ["tensorflow[and-cuda]>=2.22,<3"],
-        "benchmarks": ["audioflux", "psutil", "torch"],
+        "benchmarks": ["audioflux", "onnx", "onnxruntime", "psutil", "torch"],
         "dev": [
             "hypothesis",
             "import-linter",

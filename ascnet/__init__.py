@@ -9,12 +9,12 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")  # or large tensors are mapped every step
 
 if TYPE_CHECKING:
-    from ascnet.config.parts import register_classifier, register_feature
+    from ascnet.commands.features import compute_features
+    from ascnet.commands.train import fit
+    from ascnet.config.registry import register_classifier, register_feature
     from ascnet.inference.model import Model, load
     from ascnet.pipelines.support.errors import InputError
     from ascnet.runs.run import Run
-    from ascnet.tasks.feature_maps import compute_features
-    from ascnet.tasks.fitting import fit
 
 __all__ = [
     "InputError",
@@ -32,11 +32,11 @@ _HOMES = {
     "InputError": "pipelines.support.errors",
     "Model": "inference.model",
     "Run": "runs.run",
-    "compute_features": "tasks.feature_maps",
-    "fit": "tasks.fitting",
+    "compute_features": "commands.features",
+    "fit": "commands.train",
     "load": "inference.model",
-    "register_classifier": "config.parts",
-    "register_feature": "config.parts",
+    "register_classifier": "config.registry",
+    "register_feature": "config.registry",
 }
 
 

@@ -1,27 +1,12 @@
-"""Starting TensorFlow, with its native logging kept off the user's screen."""
+"""Starting TensorFlow quickly, and in our own command without its logging."""
 
 import functools
 import gc
 import logging
-import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-
-@contextmanager
-def native_output_hidden() -> Iterator[None]:
-    """Drop what is written to standard error, which is the only way to stop some of it."""
-    sys.stderr.flush()
-    saved = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        sys.stderr.flush()
-        os.dup2(saved, 2)
-        os.close(saved)
+from ascnet.pipelines.support.native_output import OWN_PROCESS, native_output_hidden
 
 
 @contextmanager
@@ -43,5 +28,5 @@ def start_tensorflow() -> None:
         import tensorflow as tf
 
         tf.config.list_physical_devices()
-    for name in ("tensorflow", "absl"):
+    for name in ("tensorflow", "absl") if OWN_PROCESS.is_set() else ():
         logging.getLogger(name).setLevel(logging.ERROR)

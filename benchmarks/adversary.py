@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 import ascnet
 from ascnet.config.layering import parse_assignments
-from benchmarks.harness import data_folder, open_workshop
+from benchmarks.harness import data_folder, open_dataset
 
 # Each device's gain in dB at these frequencies.
 FREQUENCIES_HZ = (0, 150, 400, 1000, 2500, 6000, 12_000, 22_050)
@@ -68,15 +68,15 @@ def probe_accuracy(run: ascnet.Run, system: str, manifest: Path, fold: int) -> f
     from ascnet.inference.keras_files import load_keras
     from ascnet.networks.dcnn import CONVOLUTIONS
 
-    workshop, plan, split, _ = open_workshop(manifest, system, SETTINGS | {"fold": fold})
-    network, store = load_keras(run.networks(fold, system)[0]), workshop.store(plan.spec)
+    dataset, plan, split, _ = open_dataset(manifest, system, SETTINGS | {"fold": fold})
+    network, store = load_keras(run.networks(fold, system)[0]), dataset.store(plan.spec)
     trunk = keras.Model(network.input, network.get_layer(CONVOLUTIONS).output)
     sides = []
     for recordings in (split.development, split.test):
         clips = store.clips_of(recordings)
         frames = np.asarray(trunk(store.whole(clips).reshape(-1, *network.input_shape[1:])))
         means = frames.reshape(len(clips), store.shape[0], -1).mean(1)
-        sides.append((means, workshop.column("device", store.entry_of_clip[clips])))
+        sides.append((means, dataset.column("device", store.entry_of_clip[clips])))
     probe = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000))
     return probe.fit(*sides[0]).score(*sides[1])
 

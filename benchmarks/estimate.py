@@ -15,21 +15,21 @@ from pathlib import Path
 from ascnet.config.plans import MemberPlan, clip_format, plan_member
 from ascnet.config.presets import PRESETS
 from ascnet.config.profile import Profile
-from ascnet.config.resolving import Request
+from ascnet.config.request import Request
 from ascnet.gans.models import GANS
 from ascnet.gans.networks import GanShape
-from ascnet.gans.sampling import training_batches
-from ascnet.gans.scheme import judge_of
 from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.batches import Batches
 from ascnet.pipelines.corpora.opening import open_labelled
-from ascnet.pipelines.corpora.survey import survey
+from ascnet.pipelines.corpora.survey import survey_corpus
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.extraction import extract
 from ascnet.pipelines.support.progress import console
-from ascnet.training.cluster import current_cluster
+from ascnet.training.dataset import Dataset
+from ascnet.training.gan_sampling import training_batches
+from ascnet.training.gan_scheme import judge_of
 from ascnet.training.loop import Loop
-from ascnet.training.workshop import Workshop
+from ascnet.training.trainer import Trainer
 from benchmarks.harness import race, stepper, write_corpus
 
 CLIPS, DEVELOPMENT, TEST, CLASSES = 14_400, 9185, 4185, 10
@@ -51,30 +51,29 @@ def epoch_s(loop: Loop, batches: Batches) -> float:
 
 
 @cache
-def extracted(spec: MapSpec, clip: ClipFormat) -> tuple[Workshop, float]:
-    """A workshop with this feature, and the seconds that a clip took."""
-    corpus, _ = survey(open_labelled(Path("corpus")))
-    extract(replace(corpus, recordings=corpus.recordings[:1]), [spec], clip)  # compiles
+def extracted(spec: MapSpec, clip: ClipFormat) -> tuple[Dataset, float]:
+    """A dataset with this feature, and the seconds that a clip took."""
+    survey = survey_corpus(corpus := open_labelled(Path("corpus")), 50)
+    extract(replace(survey, contents=survey.contents[:1]), [spec], clip)  # compiles
     started = time.perf_counter()
-    corpus, entries = extract(corpus, [spec], clip)
+    entries, _ = extract(survey, [spec], clip)
     elapsed = time.perf_counter() - started
     cities = (replace(r, columns={"city": str(n % 9)}) for n, r in enumerate(corpus.recordings))
     corpus = replace(corpus, recordings=tuple(cities))
-    return Workshop(corpus, clip, entries, current_cluster()), elapsed / TIMED_CLIPS
+    return Dataset(corpus, clip, entries), elapsed / TIMED_CLIPS
 
 
-def examples_of(workshop: Workshop, plan: MemberPlan) -> object:
-    return workshop.examples(plan, range(TIMED_CLIPS), sorted(set(workshop.corpus.column("label"))))
+def examples_of(dataset: Dataset, plan: MemberPlan) -> object:
+    return dataset.examples(plan, range(TIMED_CLIPS), sorted(set(dataset.corpus.column("label"))))
 
 
 @cache
 def classifier_s(plan: MemberPlan, clip: ClipFormat) -> tuple[float, float]:
     """Seconds to train on a clip for an epoch, and to score it."""
-    workshop = extracted(plan.spec, clip)[0]
-    learner, examples = workshop.learner(plan, CLASSES), examples_of(workshop, plan)
-    training = epoch_s(learner.loop, learner.batches(examples, 0))
-    scoring = seconds(lambda: learner.score(examples.store, examples.clips[:16])) / 16
-    workshop.forget_learners()
+    dataset = extracted(plan.spec, clip)[0]
+    trainer, examples = Trainer(plan, dataset, CLASSES), examples_of(dataset, plan)
+    training = epoch_s(trainer.loop, trainer.batches(examples, 0))
+    scoring = seconds(lambda: trainer.score(examples.store, examples.clips[:16])) / 16
     print(
         f"  {plan.system}, ms a clip: training {1000 * training:.1f}, scoring {1000 * scoring:.1f}"
     )
@@ -83,13 +82,13 @@ def classifier_s(plan: MemberPlan, clip: ClipFormat) -> tuple[float, float]:
 
 @cache
 def rounds_s(kind: str, judge: MemberPlan, clip: ClipFormat) -> float:
-    workshop, settings = extracted(judge.spec, clip)[0], judge.member.gan
-    examples = examples_of(workshop, judge)
+    dataset, settings = extracted(judge.spec, clip)[0], judge.member.gan
+    examples = examples_of(dataset, judge)
     shape = GanShape.for_maps(judge.spec, examples.store.shape)
     gan = GANS[kind](shape, CLASSES, settings)
     gan.adapt(examples)
-    batches = training_batches(examples, shape, CLASSES, 0, workshop.cluster)
-    generating = epoch_s(Loop(gan, workshop.cluster), batches)
+    batches = training_batches(examples, shape, CLASSES, 0)
+    generating = epoch_s(Loop(gan), batches)
     print(f"  {kind} on {judge.system.feature}, ms a clip: training {1000 * generating:.1f}")
     training, scoring = classifier_s(judge, clip)
     per_clip = settings.epochs * generating + 2 * (settings.judge_epochs * training + scoring)
@@ -115,7 +114,7 @@ def estimate(preset: str) -> str:
     schemes = {
         (kind, judge_of(extracted(plan.spec, clip)[0], plan))
         for plan in plans
-        for kind in plan.system.generators
+        for kind in plan.system.augmentations_with("generator")
     }
     parts = {
         "features": sum(CLIPS * extracted(spec, clip)[1] for spec in {p.spec for p in plans}),

@@ -9,16 +9,17 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from ascnet.quiet import start_tensorflow
-from benchmarks.harness import data_folder, open_workshop
+from benchmarks.harness import data_folder, open_dataset
 
 start_tensorflow()
-from ascnet.gans.sampling import generate  # noqa: E402
 from ascnet.pipelines.batches import Examples  # noqa: E402
 from ascnet.pipelines.features import cache  # noqa: E402
 from ascnet.scoring.metrics import accuracy  # noqa: E402
 from ascnet.scoring.scores import per_recording  # noqa: E402
+from ascnet.training.dataset import Samples  # noqa: E402
+from ascnet.training.gan_sampling import generate  # noqa: E402
 from ascnet.training.schedules import Schedule  # noqa: E402
-from ascnet.training.workshop import Samples  # noqa: E402
+from ascnet.training.trainer import Trainer  # noqa: E402
 
 QUICK_DCNN = {"training.schedule": "cosine", "training.epochs": 4, "network.dense_units": 256}
 
@@ -41,18 +42,18 @@ def nearest(training: np.ndarray, others: np.ndarray) -> float:
 
 def main(kinds: list[str], folder: Path) -> None:
     data = data_folder() / "tut2016" / "clips.csv"
-    workshop, plan, split, labels = open_workshop(data, "precomputed-mono-none-dcnn", QUICK_DCNN)
-    real, test = (workshop.examples(plan, side, labels) for side in (split.development, split.test))
-    learner, checkpoint = workshop.learner(plan, len(labels)), folder / "checkpoint.npz"
+    dataset, plan, split, labels = open_dataset(data, "precomputed-mono-none-dcnn", QUICK_DCNN)
+    real, test = (dataset.examples(plan, side, labels) for side in (split.development, split.test))
+    trainer, checkpoint = Trainer(plan, dataset, len(labels)), folder / "checkpoint.npz"
 
     def train_and_test(examples: Examples) -> float:
         checkpoint.unlink(missing_ok=True)
-        batches = learner.batches(examples, 0, steps_like=real)
-        learner.fit(batches, Schedule(plan.member.training), None, checkpoint, "DCNN")
+        batches = trainer.batches(examples, 0, steps_like=real)
+        trainer.fit(batches, Schedule(plan.member.training), None, checkpoint, "DCNN")
         scores = per_recording(
-            learner.score(test.store, test.clips), test.store.entry_of_clip[test.clips]
+            trainer.score(test.store, test.clips), test.store.entry_of_clip[test.clips]
         )
-        return accuracy(scores, np.searchsorted(labels, workshop.column("label", split.test)))
+        return accuracy(scores, np.searchsorted(labels, dataset.column("label", split.test)))
 
     for kind in kinds:
         started, settings = time.perf_counter(), plan.member.gan
@@ -63,15 +64,14 @@ def main(kinds: list[str], folder: Path) -> None:
             len(labels),
             settings,
             0,
-            workshop.cluster,
             folder / f"{kind}.npz",
             kind,
         )
         seconds = time.perf_counter() - started
         samples = Samples(cache.write_entry(folder / kind, stored), [labels[c] for c in classes])
-        fake = workshop.examples(plan, np.empty(0, int), labels, [samples])
+        fake = dataset.examples(plan, np.empty(0, int), labels, [samples])
         on_real = train_and_test(real)
-        intended = accuracy(learner.score(fake.store, fake.clips), fake.labels)
+        intended = accuracy(trainer.score(fake.store, fake.clips), fake.labels)
         distances = []
         for width in (np.prod(stored.shape[1:]), stored.shape[2]):  # whole maps, then frames
             training, made, unseen = (maps_of(e).reshape(-1, width) for e in (real, fake, test))

@@ -86,21 +86,18 @@ def data_folder() -> Path:
     return Path(os.environ["ASCNET_TEST_DATA"])
 
 
-def open_workshop(data: Path, system: str, settings: dict[str, object]) -> tuple:
-    """The workshop, plan, split and labels that `train` would use for one system."""
-    from ascnet.config.experiment import Experiment
+def open_dataset(data: Path, system: str, settings: dict[str, object]) -> tuple:
+    """The dataset, plan, split and labels that `train` would use for one system."""
+    from ascnet.config.experiment import Experiment, read_corpus
     from ascnet.config.layering import nested
-    from ascnet.config.resolving import Request
-    from ascnet.pipelines.features.extraction import extract
-    from ascnet.training.cluster import current_cluster
-    from ascnet.training.workshop import Workshop
+    from ascnet.config.request import Request
+    from ascnet.training.members import extract_features
 
-    experiment = Experiment.prepare(data, Request([system], [nested(settings)]))
-    (plan,) = experiment.plans.values()
-    corpus, entries = extract(experiment.corpus, [plan.spec], experiment.clip)
-    workshop = Workshop(corpus, experiment.clip, entries, current_cluster())
-    (split,) = experiment.splits(corpus, workshop.ties).values()
-    return workshop, plan, split, sorted(set(corpus.column("label")))
+    request = Request([system], [nested(settings)])
+    experiment = Experiment.plan(read_corpus(data, request.run_settings()), request)
+    experiment, dataset = extract_features(experiment)
+    (plan,), (split,) = experiment.plans.values(), experiment.splits.values()
+    return dataset, plan, split, sorted(set(dataset.corpus.column("label")))
 
 
 def stepper(loop: object, dataset: object) -> Callable[[], object]:

@@ -48,14 +48,14 @@ def main(run: ascnet.Run, data: str, scratch: Path) -> None:
     start_tensorflow()
     from ascnet.inference.model import from_keras
     from ascnet.runs.assembly import assemble
-    from ascnet.runs.results import Results
+    from ascnet.runs.metrics import RunMetrics
 
     paths = {recording.name: recording.path for recording in open_labelled(data).recordings}
     changes = {
         name: c for name, c in CHANGES.items() if name != "mono" or run.model.card.channels > 1
     }
     correct: dict[str, list[bool]] = {name: [] for name in changes}
-    for fold, fusion in Results(run).fusions[run.settings.fusion.method].items():
+    for fold, fusion in RunMetrics(run).fusions[run.settings.fusion.method].items():
         model = from_keras(assemble(run, fold, fusion))
         for row in (run.data.rows[index] for index in run.data.folds[fold].test):
             original = soundfile.read(paths[row.name], dtype="float32", always_2d=True)

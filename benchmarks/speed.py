@@ -17,13 +17,13 @@ import numpy as np
 import soundfile
 
 import ascnet
+from ascnet.commands.fuse import fuse
 from ascnet.pipelines.support.cores import usable_cores
 from ascnet.pipelines.support.progress import console
 from ascnet.pipelines.support.storage import remove
 from ascnet.quiet import start_tensorflow
-from ascnet.tasks.fusing import fuse
 from benchmarks import peers
-from benchmarks.harness import noise, open_workshop, print_ratios, race, stepper, write_corpus
+from benchmarks.harness import noise, open_dataset, print_ratios, race, stepper, write_corpus
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 SPAWN = multiprocessing.get_context("spawn")
@@ -59,7 +59,7 @@ def extraction(folder: Path, files: int = 1000) -> None:
     paths = sorted(corpus.rglob("*.wav"))
 
     def ours() -> None:
-        open_workshop(corpus, "fbank-leftright-none-fcnn", {})
+        open_dataset(corpus, "fbank-leftright-none-fcnn", {})
 
     def clear() -> None:
         for path in [folder / "cache", *corpus.rglob("*.npy")]:
@@ -88,6 +88,8 @@ def _torch_step(pipe: object, bfloat16: bool) -> None:
 
 
 def training(folder: Path) -> None:
+    from ascnet.training.trainer import Trainer
+
     corpus = write_corpus(folder, 40)
     for system, by_frames, rounds, repeats in [
         ("scalogram-avediff-none-dcnn", False, 9, 12),
@@ -95,19 +97,19 @@ def training(folder: Path) -> None:
         ("fbank-leftright-none-fcnn", False, 5, 2),
         ("delta-mono-none-cnn9", False, 7, 3),
     ]:
-        workshop, plan, split, labels = open_workshop(
+        dataset, plan, split, labels = open_dataset(
             corpus, system, {"training.shuffle_frames": by_frames}
         )
-        learner = workshop.learner(plan, len(labels))
-        batches = learner.batches(workshop.examples(plan, split.development, labels), 0)
+        trainer = Trainer(plan, dataset, len(labels))
+        batches = trainer.batches(dataset.examples(plan, split.development, labels), 0)
         constant, name = batches.dataset().take(1).cache().repeat(), system.split("-")[-1]
         ours, theirs = SPAWN.Pipe()
         shape = tuple(constant.element_spec["maps"].shape)
         peer = SPAWN.Process(target=_serve_torch, args=(theirs, name, shape), daemon=True)
         peer.start()
         contestants = {
-            "ascnet": stepper(learner.loop, constant),
-            "ascnet fed from the cache": stepper(learner.loop, batches.dataset()),
+            "ascnet": stepper(trainer.loop, constant),
+            "ascnet fed from the cache": stepper(trainer.loop, batches.dataset()),
             "PyTorch bfloat16": partial(_torch_step, ours, True),
             "PyTorch float32": partial(_torch_step, ours, False),
         }
@@ -115,9 +117,8 @@ def training(folder: Path) -> None:
         peer.kill()
 
 
-def labelling(folder: Path) -> None:
+def prediction(folder: Path) -> None:
     from ascnet.inference.keras_files import load_keras
-    from ascnet.inference.labelling import Labelling
     from ascnet.pipelines.corpora.opening import open_inputs
 
     run = ascnet.fit(
@@ -138,10 +139,10 @@ def labelling(folder: Path) -> None:
             network.predict_on_batch(maps.T[:, None])
 
     contestants = {
-        "ascnet": lambda: list(Labelling(run.model, open_inputs([hour]))),
+        "ascnet": lambda: list(run.model.predictor().each(open_inputs([hour]))),
         "librosa and Keras": clip_by_clip,
     }
-    print_ratios("labelling an hour, per clip", race(contestants, 3), 360)
+    print_ratios("predicting an hour, per clip", race(contestants, 3), 360)
 
 
 def ensemble(folder: Path) -> None:
@@ -156,7 +157,7 @@ def ensemble(folder: Path) -> None:
     print_ratios("three members on one feature, per clip", race(contestants, 5), 12)
 
 
-PARTS = {part.__name__: part for part in (features, extraction, training, labelling, ensemble)}
+PARTS = {part.__name__: part for part in (features, extraction, training, prediction, ensemble)}
 
 if __name__ == "__main__":
     if part := os.environ.get("BENCHMARK_PART"):

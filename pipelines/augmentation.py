@@ -3,18 +3,19 @@
 import functools
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
 from scipy import special
 
-from ascnet.pipelines.augmentation_settings import BATCH_AUGMENTATIONS, AugmentationSettings
+from ascnet.pipelines.augmentation_settings import AugmentationSettings
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.filterbanks import mel_centres_hz
 
 Batch = dict[str, tf.Tensor]  # maps (batch, frames, bands, channels), labels, domains
+ORDER = ("vary", "degrade", "mixstyle", "mixmask", "specaugment", "mixup")
 LOWEST_CUTOFF_HZ = 3600  # an 8 kHz file
 COLOUR_CURVES = 4
 SPECAUGMENT_MASKS, BETA_QUANTILES = 512, 4096
@@ -22,14 +23,14 @@ SPECAUGMENT_MASKS, BETA_QUANTILES = 512, 4096
 
 @dataclass(frozen=True)
 class Augmenter:
-    """A clip's partner in mixing is its neighbour in the shuffled batch."""
+    """Applies those of `ORDER` that are in `names`. A clip is mixed with its neighbour."""
 
     names: Sequence[str]
     settings: AugmentationSettings
     spec: MapSpec
 
     def __call__(self, batch: Batch, seed: tf.Tensor) -> Batch:
-        for position, name in enumerate(BATCH_AUGMENTATIONS):
+        for position, name in enumerate(ORDER):
             if name in self.names:
                 seeds = tf.unstack(tf.random.split(tf.random.fold_in(seed, position), 4))
                 batch = batch | getattr(self, name)(batch, seeds)
@@ -103,19 +104,20 @@ class Augmenter:
 
 @functools.cache
 def _specaugment_masks(frames: int, bands: int, fraction: float) -> tuple[np.ndarray, np.ndarray]:
-    """Pools to pick from by key: tensorflow-io draws from global state, which a resume loses."""
+    """Pools of masks to pick from by seed, since tensorflow-io draws from global state."""
     with warnings.catch_warnings(action="ignore"), tf.init_scope():  # its native library fails
         from tensorflow_io import audio
 
+    def pool(mask: Callable, shape: tuple[int, int]) -> tf.Tensor:
+        widest = min(int(fraction * max(shape)), max(shape) - 1)
+        ones = tf.ones([SPECAUGMENT_MASKS, *shape])
+        return tf.map_fn(lambda one: mask(one, widest + 1), ones, parallel_iterations=1)
+
+    # A graph has a seed of its own, so the caller's generator is left alone.
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         tf.random.set_seed(0)
-        in_time, in_frequency = (
-            np.stack([mask(np.ones(shape), widest + 1) for _ in range(SPECAUGMENT_MASKS)]) == 0
-            for mask, shape, widest in [
-                (audio.time_mask, (frames, 1), min(int(fraction * frames), frames - 1)),
-                (audio.freq_mask, (1, bands), min(int(fraction * bands), bands - 1)),
-            ]
-        )
-    return in_time, in_frequency
+        pools = session.run([pool(audio.time_mask, (frames, 1)), pool(audio.freq_mask, (1, bands))])
+    return pools[0] == 0, pools[1] == 0
 
 
 def _uniform(maps: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:

@@ -1,18 +1,8 @@
-"""The augmentations by name, and their settings, without importing TensorFlow."""
+"""The augmentations' settings, without importing TensorFlow."""
 
 from pydantic import Field
 
 from ascnet.pipelines.support.sections import Section
-
-# In the order in which they are applied to a batch.
-BATCH_AUGMENTATIONS = {
-    "vary": "shift the bands a little, and colour them as another microphone would",
-    "degrade": "at times remove the upper bands or the stereo image",
-    "mixstyle": "mix two clips' per-band means and deviations",
-    "mixmask": "average with another clip inside one time and one frequency band",
-    "specaugment": "blank one time and one frequency band",
-    "mixup": "mix two clips and their labels",
-}
 
 
 class AugmentationSettings(Section):

@@ -1,1 +1,1 @@
-"""The commands: their options, and what they print."""
+"""One file per command: its options, its work from top to bottom, and what it prints."""

@@ -1,15 +1,18 @@
-"""Options that several commands share."""
+"""Options and exit statuses that several commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+INTERRUPTED = 130
+
 
 def _load_plugins(sources: list[str] | None) -> None:
     if sources:
-        from ascnet.config.parts import load_plugin
+        from ascnet.config.registry import load_plugin
         from ascnet.quiet import start_tensorflow
 
         start_tensorflow()
@@ -52,6 +55,15 @@ Plugins = Annotated[
         help="A file or module that registers your own parts. Repeatable.",
     ),
 ]
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        typer.echo("\nStopped. Run the same command again to go on.", err=True)
+        raise typer.Exit(INTERRUPTED) from None
 
 
 def exit_if_skipped(skipped: Sequence[str]) -> None:

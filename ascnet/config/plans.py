@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ascnet.config.parts import CLASSIFIERS, Classifier, System
 from ascnet.config.profile import Profile
-from ascnet.config.resolving import NEED_WHOLE_CLIPS
+from ascnet.config.registry import AUGMENTATIONS, CLASSIFIERS, Classifier, System
 from ascnet.config.settings import Member, Settings
 from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.corpora.corpus import Corpus
@@ -20,6 +19,8 @@ from ascnet.pipelines.support.errors import InputError
 
 @dataclass(frozen=True)
 class MemberPlan:
+    """A member's settings, and the feature map that they come to for one corpus."""
+
     member: Member
     spec: MapSpec
 
@@ -67,7 +68,7 @@ def plan_member(member: Member, profile: Profile, clip: ClipFormat) -> MemberPla
 
 def _objection(member: Member, system: System, profile: Profile) -> str | None:
     feature, classifier = FEATURES[system.feature], CLASSIFIERS[system.classifier]
-    augmentations = set(system.augmentations)
+    having = system.augmentations_with
     if profile.bands and system.feature != "precomputed":
         return f"the data is .npy maps, not audio; use precomputed-mono-none-{system.classifier}"
     if not profile.bands and system.feature == "precomputed":
@@ -76,19 +77,17 @@ def _objection(member: Member, system: System, profile: Profile) -> str | None:
         return "avediff is taken on the waveform; use mono, which takes maps as they are"
     if system.channels != "mono" and profile.channels == 1:
         return "the recordings are mono; name a mono system, or add --set clips.mono=true"
-    if not feature.has_time_axis and (classifier.frame_wise or augmentations - {"mixup"}):
+    if not feature.has_time_axis and (classifier.frame_wise or having("needs_time_axis")):
         return f"{system.feature} has no time axis, which this classifier or augmentation needs"
-    if "degrade" in augmentations and feature.transform not in ("mel", "hpss"):
-        return "degrade needs mel bands"
+    if (unfit := having("needs_mel_bands")) and not feature.has_mel_bands:
+        return f"{unfit[0]} needs mel bands"
     if member.training.shuffle_frames and not classifier.frames_independent:
         return "training.shuffle_frames is only for classifiers that see one frame at a time"
-    if member.training.shuffle_frames and (unfit := augmentations & NEED_WHOLE_CLIPS):
-        return f"{min(unfit)} needs whole clips; set training.shuffle_frames=false"
-    if "specaugment" in augmentations and not importlib.util.find_spec("tensorflow_io"):
-        return (
-            "specaugment needs tensorflow-io, which has no build for Windows or Python 3.13; "
-            "mixmask does much the same without it"
-        )
+    if member.training.shuffle_frames and (unfit := having("needs_whole_clips")):
+        return f"{unfit[0]} needs whole clips; set training.shuffle_frames=false"
+    for name in having("needs_module"):
+        if not importlib.util.find_spec(module := AUGMENTATIONS[name].needs_module):
+            return f"{name} needs {module}, which has no build for Windows or Python 3.13"
     return None
 
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
-from ascnet.pipelines.corpora.corpus import Recording
-from ascnet.pipelines.corpora.survey import Header
+from ascnet.pipelines.audio.content import Content
 
 LONGEST_DEFAULT_CLIP_S = 10
 
@@ -27,18 +26,12 @@ class Profile:
         return sum(max(1, round(duration / clip_s)) for duration in self.durations_s)
 
 
-def profile_of(
-    recordings: Sequence[Recording], headers: Sequence[Header], map_rate_hz: float
-) -> Profile:
-    bands = Counter(header.bands for header in headers).most_common(1)[0][0]
-    alike = [(r, header) for r, header in zip(recordings, headers) if header.bands == bands]
-    durations = []
-    for recording, header in alike:
-        file_s = header.length / (map_rate_hz if bands else header.rate_hz)
-        durations.append((recording.end_s or file_s) - recording.start_s)
+def profile_of(contents: Sequence[Content]) -> Profile:
+    bands = Counter(content.bands for content in contents).most_common(1)[0][0]
+    alike = [content for content in contents if content.bands == bands]
     return Profile(
-        rate_hz=map_rate_hz if bands else median_low(header.rate_hz for _, header in alike),
-        channels=median_low(header.channels for _, header in alike),
+        rate_hz=median_low(content.rate_hz for content in alike),
+        channels=median_low(content.channels for content in alike),
         bands=bands,
-        durations_s=tuple(d if d > 0 else LONGEST_DEFAULT_CLIP_S for d in durations),
+        durations_s=tuple(content.seconds for content in alike),
     )

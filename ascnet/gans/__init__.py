@@ -1,1 +1,1 @@
-"""IOA's GAN augmentation: the networks, their training steps, and the accept-or-reject scheme."""
+"""IOA's GAN augmentation: the networks and their training steps."""

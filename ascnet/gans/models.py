@@ -9,13 +9,13 @@ import tensorflow as tf
 from ascnet.config.settings import GanSettings
 from ascnet.gans import networks
 from ascnet.gans.whitening import Whiten
+from ascnet.networks.layers import cross_entropy
+from ascnet.networks.optimisers import ParameterGroup, descend
 from ascnet.pipelines.augmentation import Batch
 from ascnet.pipelines.batches import Examples
-from ascnet.training.classifier import cross_entropy
-from ascnet.training.optimiser import FusedAdam, descend
 
 CLIP_SHARE = 0.5  # of a sample's noise variance is held for the whole clip, so its frames cohere
-GENERATOR_PACE = 0.04  # of the discriminator's learning rate, which must keep ahead
+GENERATOR_RATE = 0.04  # of the discriminator's learning rate, so that it stays ahead
 ADAPTING_CLIPS, ADAPTING_FRAMES = 1024, 24
 Losses = dict[str, tf.Tensor]
 
@@ -36,20 +36,22 @@ def kl_loss(mean: tf.Tensor, log_variance: tf.Tensor) -> tf.Tensor:
 
 
 class Acgan(keras.Model):
-    def __init__(self, shape: networks.GanShape, classes: int, settings: GanSettings) -> None:
+    def __init__(
+        self, shape: networks.GanShape, classes: int, settings: GanSettings, seed: int = 0
+    ) -> None:
         super().__init__()
         self._shape, self._classes, self._settings = shape, classes, settings
         self.whiten = Whiten()
         self.whiten.build(shape.crop)
         self.generator = networks.generator(shape, classes, settings.noise_size)
         self.discriminator = networks.discriminator(shape, classes, settings.input_noise)
-        self.seed_generator = keras.random.SeedGenerator(int(np.random.randint(2**30)))
+        self.seed_generator = keras.random.SeedGenerator(np.random.RandomState(seed).randint(2**30))
         generating = [
             v for network in self._build_generating_side() for v in network.trainable_variables
         ]
-        self.optimisers = [
-            FusedAdam(self.discriminator.trainable_variables, beta_1=0.5),
-            FusedAdam(generating, beta_1=0.5, pace=GENERATOR_PACE),
+        self.groups = [
+            ParameterGroup(self.discriminator.trainable_variables, beta_1=0.5),
+            ParameterGroup(generating, GENERATOR_RATE, beta_1=0.5),
         ]
         self.built = True
 
@@ -102,7 +104,7 @@ class Acgan(keras.Model):
         )
         with tf.GradientTape(persistent=True) as tape:
             losses = self.losses_of(real, batch["labels"], noise)
-        descend(tape, dict(zip(self.optimisers, [losses["discriminator_loss"], losses["loss"]])))
+        descend(tape, dict(zip(self.groups, [losses["discriminator_loss"], losses["loss"]])))
         return losses
 
     def sample(self, labels: np.ndarray, frames: int, random: np.random.Generator) -> np.ndarray:

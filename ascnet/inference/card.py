@@ -40,21 +40,21 @@ class Card:
     def clip(self) -> ClipFormat:
         return ClipFormat(self.sample_rate, self.clip_samples, self.channels, self.bands)
 
-    def doubts(self, content: Content) -> list[str]:
+    def input_warnings(self, content: Content) -> list[str]:
         """What the model relies on and a recording lacks, each with the way out."""
-        doubts = []
+        warnings = []
         if self.needs_stereo and not content.stereo:
-            doubts.append(
+            warnings.append(
                 "it is mono, and the model relies on the difference between two channels. "
                 "Train the auto preset, or this one with --set clips.mono=true"
             )
         if content.bandwidth_hz < BANDWIDTH_SLACK * self.needs_bandwidth_hz:
-            doubts.append(
+            warnings.append(
                 f"it lacks the upper bands, to {self.needs_bandwidth_hz / 1000:.0f} kHz, that the "
                 "model relies on. Train the auto preset, or this one with a lower "
                 "clips.sample_rate_hz"
             )
-        return doubts
+        return warnings
 
 
 def check_format(record: dict[str, Any], what: str) -> None:

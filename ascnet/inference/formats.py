@@ -1,121 +1,73 @@
-"""Predictions as text, in each format that `predict` offers."""
+"""Predictions as text. `FORMATS` lists each format that `predict` offers."""
 
-import csv
 import json
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
-from pathlib import Path, PurePath
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any, TextIO
 
-import numpy as np
+from ascnet.pipelines.support.spreadsheets import write_rows
 
-from ascnet.inference.timeline import Segment
-from ascnet.pipelines.corpora.corpus import Recording
-from ascnet.pipelines.support.storage import replacing
-
-CHALLENGE_FORMATS = ("dcase2019", "dcase2020", "kaggle")
-FORMULA = re.compile(r"\s*(=.|[-+@](?![\d.]*$))", re.DOTALL)  # but not "-" or "-5"
-Table = Iterable[Sequence[Any]]
+# A recording: filename, label, probabilities (by class) and perhaps start and end.
+# A segment of a timeline: filename, start, end, label, confidence.
+Item = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Prediction:
-    recording: Recording
-    label: str
-    probabilities: np.ndarray
-    end_s: float
-    segments: list[Segment]
+class Format:
+    write: Callable[[Iterable[Item], TextIO], None]
+    recordings: bool = True  # whether it can hold a label per recording
+    timelines: bool = True  # and whether it can hold segments
+    one_recording: bool = False  # it has no place for a file's name
+    challenge: bool = False  # files are named from their folder, as the challenge lists them
 
 
-def write_predictions(
-    predictions: Iterable[Prediction], labels: list[str], form: str, spans: bool, out: TextIO
-) -> None:
-    """`spans` adds start and end, for a manifest whose rows have them."""
-    if form == "json":
-        _write_json((_as_json(one, labels, spans) for one in predictions), out)
-    elif form == "csv":
-        write_rows(_own_table(predictions, labels, spans), out)
-    elif form == "kaggle":
-        rows = ([PurePath(one.recording.name).stem, one.label] for one in predictions)
-        write_rows(_headed(["Id", "Scene_label"], rows), out)
-    elif form == "dcase2019":
-        write_rows(([one.recording.name, one.label] for one in predictions), out, "\t")
-    else:
-        scored = ([p.recording.name, p.label, *p.probabilities.tolist()] for p in predictions)
-        write_rows(_headed(["filename", "scene_label", *labels], scored), out, "\t")
+def _table(items: Iterable[Item]) -> Iterator[list[Any]]:
+    """A column per key and per class. No items give no header, so a failure prints nothing."""
+    for number, item in enumerate(items):
+        cells = {key: value for key, value in item.items() if key != "probabilities"}
+        classes = item.get("probabilities", {})
+        if not number:
+            yield [*cells, *classes]
+        yield [*cells.values(), *classes.values()]
 
 
-def write_timelines(predictions: Iterable[Prediction], form: str, out: TextIO) -> None:
-    rows = (
-        {"filename": one.recording.name, **asdict(segment)}
-        | {"start": round(segment.start, 6), "end": round(segment.end, 6)}
-        for one in predictions
-        for segment in one.segments
-    )
-    if form == "json":
-        _write_json(rows, out)
-    elif form == "audacity":
-        out.writelines("{start:.6f}\t{end:.6f}\t{label}\n".format(**row) for row in rows)
-    else:
-        header = ["filename", "start", "end", "label", "confidence"]
-        write_rows(_headed(header, (list(row.values()) for row in rows)), out)
+def _csv(items: Iterable[Item], out: TextIO) -> None:
+    write_rows(_table(items), out)
 
 
-def write_rows(rows: Table, out: TextIO, delimiter: str = ",") -> None:
-    writer = csv.writer(out, delimiter=delimiter, lineterminator="\n")
-    writer.writerows([_cell(value) for value in row] for row in rows)
-
-
-def write_table(path: Path, rows: Table) -> None:
-    with text_file(path) as out:
-        write_rows(rows, out)
-
-
-@contextmanager
-def text_file(path: Path) -> Iterator[TextIO]:
-    """A file that appears only once it is complete."""
-    with (
-        replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as out,
-    ):
-        yield out
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return np.format_float_positional(value, precision=8, trim="0")
-    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
-
-
-def _headed(header: list[str], rows: Iterator[list[Any]]) -> Table:
-    """No header without a row, so that a command that fails prints nothing."""
-    for first in rows:
-        yield from (header, first)
-        yield from rows
-
-
-def _own_table(predictions: Iterable[Prediction], labels: list[str], spans: bool) -> Table:
-    rows = (
-        [
-            p.recording.name,
-            *[p.recording.start_s, p.end_s] * spans,
-            p.label,
-            *p.probabilities.tolist(),
-        ]
-        for p in predictions
-    )
-    return _headed(["filename", *["start", "end"] * spans, "label", *labels], rows)
-
-
-def _as_json(one: Prediction, labels: list[str], spans: bool) -> dict[str, Any]:
-    span = {"start": one.recording.start_s, "end": one.end_s} if spans else {}
-    scores = dict(zip(labels, one.probabilities.tolist()))
-    return {"filename": one.recording.name, **span, "label": one.label, "probabilities": scores}
-
-
-def _write_json(items: Iterable[dict[str, Any]], out: TextIO) -> None:
+def _json(items: Iterable[Item], out: TextIO) -> None:
     for number, item in enumerate(items):
         out.write((",\n" if number else "[\n") + json.dumps(item, ensure_ascii=False))
     out.write("\n]\n")
+
+
+def _audacity(items: Iterable[Item], out: TextIO) -> None:
+    out.writelines("{start:.6f}\t{end:.6f}\t{label}\n".format(**item) for item in items)
+
+
+def _dcase2019(items: Iterable[Item], out: TextIO) -> None:
+    write_rows(([item["filename"], item["label"]] for item in items), out, "\t")
+
+
+def _dcase2020(items: Iterable[Item], out: TextIO) -> None:
+    rows = (
+        {"filename": i["filename"], "scene_label": i["label"], "probabilities": i["probabilities"]}
+        for i in items
+    )
+    write_rows(_table(rows), out, "\t")
+
+
+def _kaggle(items: Iterable[Item], out: TextIO) -> None:
+    rows = ({"Id": PurePath(i["filename"]).stem, "Scene_label": i["label"]} for i in items)
+    write_rows(_table(rows), out)
+
+
+FORMATS = {
+    "csv": Format(_csv),
+    "json": Format(_json),
+    "audacity": Format(_audacity, recordings=False, one_recording=True),
+    "dcase2019": Format(_dcase2019, timelines=False, challenge=True),
+    "dcase2020": Format(_dcase2020, timelines=False, challenge=True),
+    "kaggle": Format(_kaggle, timelines=False, challenge=True),
+}

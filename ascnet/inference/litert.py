@@ -13,7 +13,7 @@ import xxhash
 from ascnet.inference.card import CARD_FILE, Card
 from ascnet.pipelines.support.cores import in_threads, usable_cores
 from ascnet.pipelines.support.errors import InputError
-from ascnet.quiet import native_output_hidden
+from ascnet.pipelines.support.native_output import native_output_hidden
 
 MOST_COPIES, MOST_COPIED_BYTES = 8, 2**27
 
@@ -54,19 +54,19 @@ class Interpreters:
             for _ in range(self._copies):
                 interpreter = Interpreter(model_content=program, num_threads=cores // self._copies)
                 interpreter.allocate_tensors()
-                self._idle.put(interpreter)
+                self._idle.put(runner := interpreter.get_signature_runner())
+        (self._input,) = runner.get_input_details()
 
-    def __call__(self, clips: Iterable[np.ndarray]) -> np.ndarray:
-        return np.stack(list(in_threads(self._score, clips, self._copies)))
+    def __call__(self, clips: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
+        rows = list(in_threads(self._run, clips, self._copies))
+        return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
 
-    def _score(self, clip: np.ndarray) -> np.ndarray:
-        interpreter = self._idle.get()
+    def _run(self, clip: np.ndarray) -> dict[str, np.ndarray]:
+        runner = self._idle.get()
         try:
-            interpreter.set_tensor(interpreter.get_input_details()[0]["index"], clip[None])
-            interpreter.invoke()
-            return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])[0]
+            return runner(**{self._input: clip[None]})
         finally:
-            self._idle.put(interpreter)
+            self._idle.put(runner)
 
 
 def _checksum(program: bytes) -> bytes:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-DOUBT = 0.01  # added to each probability, so that no one clip can outweigh two changes of scene
+FLOOR = 0.01  # added to each probability, so that no one clip can outweigh two changes of scene
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Segment:
 
 def likeliest_path(scores: np.ndarray, smoothing: float) -> np.ndarray:
     """Viterbi's class per clip, where each change of class costs `smoothing` in log probability."""
-    gains = np.log(scores + DOUBT)
+    gains = np.log(scores + FLOOR)
     totals, came_from = gains[0], np.zeros(scores.shape, np.int16)
     for clip in range(1, len(scores)):
         changed = totals.max() - smoothing
@@ -39,7 +39,7 @@ def segments(
     """A segment's confidence is the mean probability of its label over its clips."""
     path = likeliest_path(scores, smoothing)
     firsts = [0, *(np.flatnonzero(np.diff(path)) + 1).tolist()]
-    edges = [*(span_s[0] + first * clip_s for first in firsts), span_s[1]]
+    edges = np.round([*(span_s[0] + first * clip_s for first in firsts), span_s[1]], 6).tolist()
     return [
         Segment(start, end, labels[path[first]], float(scores[first:last, path[first]].mean()))
         for first, last, start, end in zip(firsts, [*firsts[1:], len(path)], edges, edges[1:])

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ import keras
 import tensorflow as tf
 
 from ascnet.config.plans import MemberPlan
-from ascnet.networks.layers import MeanProbabilities, Standardise, Windows
+from ascnet.networks.layers import MeanProbabilities, Standardise, WindowMean, Windows
 from ascnet.pipelines.support.errors import InputError
 
 STANDARDISE = "standardise"
@@ -30,9 +31,36 @@ def build_network(
     return keras.Model(maps, logits)
 
 
-def clip_probabilities(network: keras.Model, maps: keras.KerasTensor) -> keras.KerasTensor:
+def clip_outputs(network: keras.Model, maps: keras.KerasTensor) -> dict[str, keras.KerasTensor]:
+    """Apply a network to windows that cover each of (batch, frames, bands, channels).
+
+    Returns the means over a clip's windows: `probabilities`, (batch, classes), and `embedding`,
+    (batch, values).
+    """
     windows = Windows(network.input_shape[1])
-    return MeanProbabilities(len(windows.starts(maps.shape[1])))(network(windows(maps)))
+    count, outputs = len(windows.starts(maps.shape[1])), with_named_outputs(network)(windows(maps))
+    return {
+        "probabilities": MeanProbabilities(count)(outputs["logits"]),
+        "embedding": WindowMean(count)(outputs["embedding"]),
+    }
+
+
+def with_named_outputs(network: keras.Model) -> keras.Model:
+    """The network with `logits`, and as `embedding` the input of its last layer with a kernel."""
+    last = next((x for x in reversed(network.layers) if hasattr(x, "kernel")), network.layers[-1])
+    outputs = {"logits": network.output, "embedding": last.input}
+    return keras.Model(network.input, outputs, name=network.name)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Keras seeds its layers from Python's generator. The caller's state is put back afterwards."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)
 
 
 def multiply_adds(network: keras.Model, frames: int) -> int:

@@ -9,7 +9,7 @@ from ascnet.networks.blocks import by_frame, convolve, dense_norm_relu, logits, 
 from ascnet.networks.fast import Dropout
 from ascnet.networks.layers import DctFilter
 
-CONVOLUTIONS = "convolutions"  # the layer that an adversary listens to
+CONVOLUTIONS = "convolutions"  # the layer whose output the adversary takes
 # Filters per input channel, the pool's padding, dropout.
 CONVOLUTION_TABLE = [(2, 1, False), (4, 0, True), (8, 0, False), (16, 0, True)]
 DENSE_DROPOUT = (True, True, False)

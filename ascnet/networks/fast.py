@@ -1,4 +1,7 @@
-"""Batch norm and dropout, which in Keras take most of a training step on a CPU."""
+"""Batch norm and dropout with faster training on a CPU, where Keras's take most of a step.
+
+On a GPU, and for a batch of unknown size, both are Keras's own.
+"""
 
 import math
 from typing import Any
@@ -15,6 +18,14 @@ WORTH_COMPILING, ROW_VALUES = 2**15, 1024
 Tensors = tuple[tf.Tensor, ...]
 
 
+def on_cpu() -> bool:
+    return not tf.config.get_visible_devices("GPU")
+
+
+def _has_fast_path(inputs: tf.Tensor) -> bool:
+    return on_cpu() and inputs.shape.is_fully_defined()
+
+
 @registered
 class BatchNorm(keras.layers.BatchNormalization):
     """Over the last axis, by whichever kernel is quick for its length."""
@@ -23,10 +34,12 @@ class BatchNorm(keras.layers.BatchNormalization):
         super().__init__(momentum=momentum, **kwargs)
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
-        if not training:
+        if not (training and self.trainable):
             scale = self.gamma * tf.math.rsqrt(self.moving_variance + self.epsilon)
             offset = self.beta - self.moving_mean * scale
             return inputs * tf.cast(scale, inputs.dtype) + tf.cast(offset, inputs.dtype)
+        if not _has_fast_path(inputs):
+            return super().call(inputs, training=True)
         ragged = inputs.shape[-1] % VECTOR_LANES and math.prod(inputs.shape) >= WORTH_COMPILING
         normalise = _by_xla if ragged else _by_fused_kernel
         gamma, beta = tf.convert_to_tensor(self.gamma), tf.convert_to_tensor(self.beta)
@@ -54,7 +67,7 @@ def _by_xla(x: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor, epsilon: float) -> 
 
 
 class _Rows:
-    """A tensor seen as long rows of many positions' channels, which vectorise as few do not."""
+    """A tensor reshaped so that each row holds many positions. Short rows vectorise badly."""
 
     def __init__(self, like: tf.Tensor) -> None:
         self._like, self._channels = like, like.shape[-1]
@@ -117,6 +130,8 @@ class Dropout(keras.layers.Dropout):
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         if not training or not (dropped := round(self.rate * 256)):
             return inputs
+        if not _has_fast_path(inputs):
+            return super().call(inputs, training=True)
         size, seed = math.prod(inputs.shape), self.seed_generator.next()
         words = tf.random.stateless_uniform([-(-size // 4)], seed, None, None, tf.int32)
         draws = tf.reshape(tf.reshape(tf.bitcast(words, tf.uint8), [-1])[:size], inputs.shape)

@@ -1,4 +1,4 @@
-"""The reports' special layers, and those that join networks to the front end."""
+"""The reports' special layers, those that join networks to the front end, and the loss."""
 
 import math
 from typing import Any
@@ -81,16 +81,32 @@ class Windows(Float32Layer):
 
 
 @registered
-class MeanProbabilities(Float32Layer):
-    """Logits of windows, or of their frames, -> each clip's mean probabilities."""
+class WindowMean(Float32Layer):
+    """(batch * windows, ..., n) -> (batch, n): the mean over each clip's windows and frames."""
 
     def __init__(self, windows: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.windows = windows
 
-    def call(self, logits: tf.Tensor) -> tf.Tensor:
-        shape = [-1, self.windows * math.prod(logits.shape[1:-1]), logits.shape[-1]]
-        return tf.reduce_mean(tf.nn.softmax(tf.reshape(logits, shape)), axis=1)
+    def call(self, values: tf.Tensor) -> tf.Tensor:
+        shape = [-1, self.windows * math.prod(values.shape[1:-1]), values.shape[-1]]
+        return tf.reduce_mean(tf.reshape(values, shape), axis=1)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"windows": self.windows}
+
+
+@registered
+class MeanProbabilities(WindowMean):
+    """Logits of windows, or of their frames, -> each clip's mean probabilities."""
+
+    def call(self, logits: tf.Tensor) -> tf.Tensor:
+        return super().call(tf.nn.softmax(logits))
+
+
+def cross_entropy(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+    """The mean over clips, and over frames if the logits have them. A row of zeros counts 0."""
+    log_probabilities = tf.nn.log_softmax(tf.cast(logits, tf.float32))
+    if logits.shape.rank == 3:
+        log_probabilities = tf.reduce_mean(log_probabilities, axis=1)
+    return -tf.reduce_mean(tf.reduce_sum(targets * log_probabilities, axis=-1))

@@ -1,1 +1,1 @@
-"""The report page and its pictures."""
+"""What a person reads: pages, pictures and printed summaries."""

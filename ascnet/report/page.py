@@ -11,13 +11,13 @@ from ascnet.config.layering import to_toml
 from ascnet.pipelines.support.storage import is_intact, read_json
 from ascnet.report import plots
 from ascnet.runs.run import Run
+from ascnet.scoring.evaluation import Evaluation
 from ascnet.scoring.metrics import reliability
-from ascnet.scoring.outcomes import Outcome
 
 MOST_MISTAKES, MOST_MATRIX_CLASSES, MOST_CONFUSIONS = 12, 50, 25
 
 
-def run_report(run: Run, outcome: Outcome, metrics: dict[str, Any]) -> str:
+def run_report(run: Run, evaluation: Evaluation, metrics: dict[str, Any]) -> str:
     curves = {}
     for name in run.settings.members:
         paths = (
@@ -34,7 +34,7 @@ def run_report(run: Run, outcome: Outcome, metrics: dict[str, Any]) -> str:
         for path in sorted(run.gan_folder(fold).glob("*/round*.json"))
     ]
     return _render(
-        outcome,
+        evaluation,
         metrics,
         data=run.data,
         settings=to_toml(run.settings),
@@ -43,8 +43,8 @@ def run_report(run: Run, outcome: Outcome, metrics: dict[str, Any]) -> str:
     )
 
 
-def evaluation_report(outcome: Outcome, metrics: dict[str, Any]) -> str:
-    return _render(outcome, metrics)
+def evaluation_report(evaluation: Evaluation, metrics: dict[str, Any]) -> str:
+    return _render(evaluation, metrics)
 
 
 def _gan_round(fold: int, path: Path) -> dict[str, Any]:
@@ -55,7 +55,7 @@ def _gan_round(fold: int, path: Path) -> dict[str, Any]:
     return record
 
 
-def _render(outcome: Outcome, metrics: dict[str, Any], **more: Any) -> str:
+def _render(evaluation: Evaluation, metrics: dict[str, Any], **more: Any) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("ascnet.report", "."),
         autoescape=True,
@@ -67,10 +67,12 @@ def _render(outcome: Outcome, metrics: dict[str, Any], **more: Any) -> str:
         "loss": lambda value: "" if value is None else f"{value:.3f}",
         "millions": lambda count: f"{count / 1e6:,.2f} M",
     }
-    labels, guesses = outcome.labels, outcome.probabilities.argmax(1)
-    confidence = outcome.probabilities.max(1)
-    pairs = Counter((labels[truth], labels[guess]) for truth, guess in zip(outcome.truth, guesses))
-    worst = [i for i in np.argsort(-confidence, kind="stable") if not outcome.correct[i]][
+    labels, guesses = evaluation.labels, evaluation.probabilities.argmax(1)
+    confidence = evaluation.probabilities.max(1)
+    pairs = Counter(
+        (labels[truth], labels[guess]) for truth, guess in zip(evaluation.truth, guesses)
+    )
+    worst = [i for i in np.argsort(-confidence, kind="stable") if not evaluation.correct[i]][
         :MOST_MISTAKES
     ]
     return templates.get_template("report.html").render(
@@ -82,9 +84,9 @@ def _render(outcome: Outcome, metrics: dict[str, Any], **more: Any) -> str:
         confusions=[(*pair, n) for pair, n in pairs.most_common() if pair[0] != pair[1]][
             :MOST_CONFUSIONS
         ],
-        mistakes=[(outcome.rows[i], labels[guesses[i]], confidence[i]) for i in worst],
+        mistakes=[(evaluation.rows[i], labels[guesses[i]], confidence[i]) for i in worst],
         reliability=plots.as_data_url(
-            plots.reliability(reliability(outcome.probabilities, outcome.truth))
+            plots.reliability(reliability(evaluation.probabilities, evaluation.truth))
         ),
         **more,
     )

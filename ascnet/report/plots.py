@@ -3,7 +3,8 @@
 import base64
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -101,8 +102,11 @@ def feature_map(maps: np.ndarray, title: str) -> Figure:
 
 
 @styled
-def timelines(by_recording: Mapping[str, Sequence[Segment]]) -> Figure:
-    """A lane per label. The paler a bar, the less sure the model."""
+def timelines(items: Iterable[Mapping[str, Any]]) -> Figure:
+    """A panel per file and a lane per label. The paler a bar, the less sure the model."""
+    by_recording = defaultdict(list)
+    for item in items:
+        by_recording[item["filename"]].append(Segment(*list(item.values())[1:]))
     lanes = [sorted({segment.label for segment in own}) for own in by_recording.values()]
     heights = [1 + 0.28 * len(labels) for labels in lanes]
     figure = Figure((10, min(sum(heights), 200)), layout="constrained")

@@ -1,1 +1,1 @@
-"""A run folder: training members into it, and reading results and a model out of it."""
+"""A run folder: what it holds, and the metrics and the model that follow from that."""

@@ -1,4 +1,4 @@
-"""One Keras model from a run: waveform in, probabilities out."""
+"""One Keras model from a run: waveform in, named outputs out."""
 
 import functools
 from dataclasses import asdict, replace
@@ -6,24 +6,24 @@ from dataclasses import asdict, replace
 import keras
 import numpy as np
 
-from ascnet.config.parts import System
+from ascnet.config.registry import System
 from ascnet.inference.card import Card
 from ascnet.inference.keras_files import Fuse, load_keras
-from ascnet.networks.building import clip_probabilities
+from ascnet.networks.building import clip_outputs
 from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.layers import Deltas, FeatureMap
 from ascnet.runs.run import Run
 from ascnet.scoring.fusion import Fusion
 
-OUTPUT = "probabilities"
 TYPICAL_PERCENTILE = 20
 
 
 def assemble(run: Run, fold: int | None, fusion: Fusion) -> keras.Model:
     """A fold's model, or with None the refit's.
 
-    Members without a say are left out, and each distinct feature is computed once.
+    Its outputs are `probabilities`, (batch, classes), and `embedding`, (batch, values), which joins
+    the members' own. Members of weight 0 are left out, and each distinct feature is computed once.
     """
     fusion = replace(fusion, weights={name: w for name, w in fusion.weights.items() if w})
     card = _card(run, fold, list(fusion.weights))
@@ -33,24 +33,28 @@ def assemble(run: Run, fold: int | None, fusion: Fusion) -> keras.Model:
     def maps(spec: MapSpec, deltas: bool) -> keras.KerasTensor:
         return Deltas()(maps(spec, False)) if deltas else FeatureMap(spec.model_dump())(clips)
 
-    members: list[keras.KerasTensor] = []
-    for name in fusion.weights:
+    probabilities, embeddings = [], []
+    for number, name in enumerate(fusion.weights):
         front_end, by_seed = run.data.front_ends[name], []
         for path in run.networks(fold, name):
             network = load_keras(path)
-            network.name = f"member{len(members)}_{path.stem}"
-            by_seed.append(clip_probabilities(network, maps(front_end.spec, front_end.deltas)))
-        members.append(keras.layers.Average()(by_seed) if len(by_seed) > 1 else by_seed[0])
-    return keras.Model(
-        clips, Fuse(asdict(fusion), card.to_dict(), name=OUTPUT)(members), name="ascnet"
-    )
+            network.name = f"member{number}_{path.stem}"
+            by_seed.append(clip_outputs(network, maps(front_end.spec, front_end.deltas)))
+        scores = [outputs["probabilities"] for outputs in by_seed]
+        probabilities.append(keras.layers.Average()(scores) if len(scores) > 1 else scores[0])
+        embeddings.append(by_seed[0]["embedding"])
+    outputs = {
+        "probabilities": Fuse(asdict(fusion), card.to_dict(), name="probabilities")(probabilities),
+        "embedding": keras.layers.Concatenate(name="embedding")(embeddings),
+    }
+    return keras.Model(clips, outputs, name="ascnet")
 
 
 def _card(run: Run, fold: int | None, members: list[str]) -> Card:
     data, settings = run.data, run.settings
     rows = data.rows if fold is None else [data.rows[i] for i in data.folds[fold].development]
     systems = [System.parse(settings.members[name].system, check=False) for name in members]
-    fragile = [system for system in systems if "degrade" not in system.augmentations]
+    fragile = [system for system in systems if not system.augmentations_with("hardens")]
     clip = ClipFormat(**data.clip)
     stereo = [s for s in systems if s.channels != "mono" and not clip.bands]
     relies_on_stereo = any(s in fragile or s.channels != "avediff" for s in stereo)

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from ascnet.config.layering import validated
 from ascnet.config.settings import Settings
-from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.support.errors import InputError
-from ascnet.pipelines.support.sections import Section
 from ascnet.pipelines.support.storage import is_intact, read_json
+from ascnet.runs.data import DataRecord
 from ascnet.runs.folders import Layout, read_record
 from ascnet.scoring.scores import Scores
 
@@ -32,49 +31,6 @@ RUN_LAYOUT = Layout(
     work="fold[0-9]*/**/*.npz",
     ours=(METRICS, MODEL, REPORT, PREDICTIONS, DATA, SETTINGS, "fold[0-9]*/", REFIT, TENSORBOARD),
 )
-
-
-class Row(Section):
-    """A recording, as a run remembers it."""
-
-    name: str
-    label: str
-    group: str
-    columns: dict[str, str]
-    digest: str  # of its decoded content
-    stereo: bool
-    bandwidth_hz: float
-
-
-class FoldRecord(Section):
-    """Rows by their place in `DataRecord.rows`."""
-
-    labels: list[str]
-    development: list[int]  # all that were trained, stopped or fused on
-    validation: list[int]  # those with held-out scores
-    test: list[int]
-    out_of_fold: bool
-
-
-class FrontEnd(Section):
-    spec: MapSpec
-    deltas: bool
-
-
-class DataRecord(Section):
-    """What the corpus turned out to be once it was decoded and split."""
-
-    corpus: str
-    licence: str
-    synthetic: bool
-    grouped: bool
-    skipped: list[str]
-    notes: list[str]
-    libraries: dict[str, str]
-    clip: dict[str, Any]
-    front_ends: dict[str, FrontEnd]
-    rows: list[Row]
-    folds: dict[int, FoldRecord]
 
 
 @dataclass(frozen=True)

@@ -123,15 +123,17 @@ def _calibrated(fusion: Fusion, held_out: HeldOut) -> Fusion:
     truth, weights = held_out.truth, class_weights(held_out.truth)
     fused = fusion.apply(held_out.scores, held_out.labels).numpy()
     logits = np.log(np.maximum(fused, 1e-37), dtype=np.float64)
-    # Platt's doubt: n right answers in n do not prove that there will never be a wrong one.
-    doubt = 1 / (len(truth) + 2)
+    # Platt's smoothing: n right answers in n do not prove that there will never be a wrong one.
+    smoothing = 1 / (len(truth) + 2)
 
     def cost(log_temperature: float) -> float:
         clips = special.softmax(logits / np.exp(log_temperature), axis=1)
         scores = per_recording(clips, held_out.owners)
         wrong = np.maximum(1 - scores[np.arange(len(truth)), truth], FLOOR)
-        loss = (1 - doubt) * log_loss(scores, truth, weights) - doubt * weights @ np.log(wrong)
-        return loss + TEMPERATURE_PRIOR * doubt * log_temperature**2 / 2
+        loss = (1 - smoothing) * log_loss(scores, truth, weights) - smoothing * weights @ np.log(
+            wrong
+        )
+        return loss + TEMPERATURE_PRIOR * smoothing * log_temperature**2 / 2
 
     best = optimize.minimize_scalar(cost, bounds=np.log(TEMPERATURES))
     # Networks trained on more clips are right more often than their held-out stand-ins were.

@@ -1,1 +1,1 @@
-"""Training: the one loop, and what runs it for each network, member and fold."""
+"""Training: the one loop, and what runs it for each network, GAN, member and trial."""

@@ -1,8 +1,11 @@
 """The devices and machines that train together. One device is a cluster too."""
 
+import atexit
 import functools
 import json
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,7 @@ import tensorflow as tf
 
 from ascnet.pipelines.batches import Batches
 from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.progress import say
 
 
 class Cluster:
@@ -47,6 +51,20 @@ class Cluster:
                 if "float" in variable.dtype:
                     local = self.strategy.run(tf.identity, [variable.value])
                     variable.assign(self.strategy.reduce("MEAN", local, axis=None))
+
+    def join(self, identity: dict[str, Any], folder: Path) -> Path:
+        """Check that all machines were given the same work, and return the folder to work in.
+
+        Only the chief writes `folder`. The others work in a temporary one.
+        """
+        if self.agree(identity) != identity:
+            raise InputError("This machine's data or settings differ from the chief's.")
+        if self.replicas > 1:
+            say(f"Training on {self.replicas} devices.")
+        if not self.is_chief:
+            folder = Path(tempfile.mkdtemp(prefix="ascnet-worker-"))
+            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        return folder
 
     def agree(self, value: Any) -> Any:
         """The chief's value, on every machine, so that all take the same decision."""

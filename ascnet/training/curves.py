@@ -11,7 +11,10 @@ SCALAR = tf.compat.v1.SummaryMetadata(plugin_data={"plugin_name": "scalars"}).Se
 
 
 @contextmanager
-def logging_curves(folder: Path) -> Iterator[None]:
+def logging_curves(folder: Path | None) -> Iterator[None]:
+    if folder is None:
+        yield
+        return
     with (
         closing(tf.summary.create_file_writer(str(folder), max_queue=0)) as writer,
         writer.as_default(),

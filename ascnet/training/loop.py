@@ -13,7 +13,7 @@ from ascnet.pipelines.batches import Batches
 from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.progress import progress, say
 from ascnet.training.checkpoints import Arrays, Checkpoint, State
-from ascnet.training.cluster import Cluster
+from ascnet.training.cluster import current_cluster
 from ascnet.training.curves import log_epoch
 from ascnet.training.schedules import History, Schedule
 
@@ -26,23 +26,23 @@ def diverged(title: str, sign: str) -> InputError:
 
 
 class Loop:
-    """Drives a `keras.Model` that has a `train_step` and a list of built `optimisers`.
+    """Drives a `keras.Model` that has a `train_step` and its `groups` of parameters.
 
     `Model.fit` is not used, since it fails under MultiWorkerMirroredStrategy. The step is traced
     once, however many trainings follow.
     """
 
-    def __init__(self, trainee: keras.Model, cluster: Cluster) -> None:
-        self.trainee, self._cluster = trainee, cluster
-        self._optimiser_variables = [v for one in trainee.optimisers for v in one.variables]
+    def __init__(self, model: keras.Model) -> None:
+        self.model, self._cluster = model, current_cluster()
+        self._optimiser_variables = [v for one in model.groups for v in one.optimiser.variables]
         self.step = tf.function(self._step, autograph=False)
 
     def _step(self, batches: Iterator, rate: tf.Tensor, elapsed: tf.Tensor) -> dict[str, tf.Tensor]:
         strategy = self._cluster.strategy
-        for optimiser in self.trainee.optimisers:
-            optimiser.learning_rate.assign(rate)
+        for group in self.model.groups:
+            group.optimiser.learning_rate.assign(group.rate_factor * rate)
         losses = strategy.run(
-            lambda b: self.trainee.train_step(b | {"progress": elapsed}), [next(batches)]
+            lambda b: self.model.train_step(b | {"progress": elapsed}), [next(batches)]
         )
         return {name: strategy.reduce("MEAN", loss, axis=None) for name, loss in losses.items()}
 
@@ -55,7 +55,7 @@ class Loop:
         validate: Callable[[], dict[str, float]] | None = None,
         keep_epochs: Collection[int] = (),
     ) -> tuple[History, list[Arrays]]:
-        """Train from the trainee's present weights, or from the checkpoint if there is one.
+        """Train from the model's present weights, or from the checkpoint if there is one.
 
         Returns the history, and the weights of `keep_epochs` or else of the best epoch.
         """
@@ -82,17 +82,15 @@ class Loop:
                 history.append(record)
                 log_epoch(title, len(history), record)
                 _check_converging(record, title, len(history))
-                is_best = schedule.follows_validation and schedule.best_epoch(history) == len(
-                    history
-                )
+                is_best = schedule.best_epoch(history) == len(history)
                 if len(history) in keep_epochs:
-                    state.kept += self.trainee.get_weights()
-                elif validate and is_best:
-                    state.kept = self.trainee.get_weights()
+                    state.kept += self.model.get_weights()
+                elif validate and is_best and schedule.follows_validation:
+                    state.kept = self.model.get_weights()
                 if checkpoint.is_due() and not schedule.is_done(history):
                     checkpoint.save(State(history, [v.numpy() for v in variables], state.kept))
                 advance(0, f"epoch {len(history)}, loss {record['loss']:.3f}")
-        kept, size = state.kept or self.trainee.get_weights(), len(self.trainee.weights)
+        kept, size = state.kept or self.model.get_weights(), len(self.model.weights)
         return history, [kept[first : first + size] for first in range(0, len(kept), size)]
 
     def _epoch(
@@ -104,12 +102,12 @@ class Loop:
             rate = schedule.rate(history, elapsed)
             losses.append(self.step(batches, np.float32(rate), np.float32(elapsed)))
             advance()
-        self._cluster.average(self.trainee.non_trainable_weights)
+        self._cluster.average(self.model.non_trainable_weights)
         means = {name: float(np.mean([one[name].numpy() for one in losses])) for name in losses[0]}
         return means | {"learning_rate": rate, "seconds": time.monotonic() - started}
 
     def _variables(self) -> list[keras.Variable]:
-        return [*self.trainee.variables, *self._optimiser_variables]
+        return [*self.model.variables, *self._optimiser_variables]
 
 
 def assign(variables: Sequence[keras.Variable], values: Sequence[np.ndarray]) -> None:

@@ -1,4 +1,4 @@
-"""What a recording holds: its identity, bandwidth and stereo image."""
+"""What a recording holds: its identity, format, level, bandwidth and stereo image."""
 
 from dataclasses import dataclass
 
@@ -12,8 +12,13 @@ CLIFF_DB = 25
 class Content:
     digest: str  # of the decoded samples, so that a lossless copy in any container is recognised
     seconds: float
-    stereo: bool
+    rate_hz: float
+    channels: int
+    bands: int  # 0 for audio
+    stereo: bool  # whether the channels differ
     bandwidth_hz: float
+    peak: float
+    full_scale_share: float  # of the samples
 
 
 def bandwidth_hz(samples: np.ndarray, rate_hz: float) -> float:

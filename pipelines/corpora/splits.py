@@ -24,15 +24,32 @@ class Split:
 
     parts: tuple[Part, ...]
     test: np.ndarray
-    withheld: np.ndarray  # listed for training, but tied to a held-out recording
+    withheld: np.ndarray  # listed for training, but in the group of a held-out recording
+
+    @property
+    def validation(self) -> np.ndarray:
+        return np.concatenate([part.validation for part in self.parts])
 
     @property
     def development(self) -> np.ndarray:
         return np.union1d(self.parts[0].train, self.parts[0].validation)
 
+    def without(self, removed: Sequence[int]) -> "Split":
+        """The split once these recordings, in ascending order, have left the corpus."""
 
-def tie(*keys: Sequence[Hashable]) -> np.ndarray:
-    """A number per recording, shared by all that are linked through any of the keys."""
+        def renumbered(indices: np.ndarray) -> np.ndarray:
+            kept = indices[~np.isin(indices, removed)]
+            return kept - np.searchsorted(removed, kept)
+
+        parts = tuple(Part(renumbered(p.train), renumbered(p.validation)) for p in self.parts)
+        return Split(parts, renumbered(self.test), renumbered(self.withheld))
+
+
+def link(*keys: Sequence[Hashable]) -> np.ndarray:
+    """Connected components: recordings are linked if they share a non-empty value of any key.
+
+    Each key has a value per recording. Returns, for each, the lowest index in its component.
+    """
     parent = list(range(len(keys[0])))
 
     def root(index: int) -> int:
@@ -50,12 +67,21 @@ def tie(*keys: Sequence[Hashable]) -> np.ndarray:
     return np.array([root(index) for index in range(len(parent))], int)
 
 
+def merge_groups(corpus: Corpus, *keys: Sequence[Hashable]) -> Corpus:
+    """The corpus with groups made one wherever they share a non-empty value of any key."""
+    names = [recording.group or recording.name for recording in corpus.recordings]
+    recordings = (
+        replace(recording, group=names[first])
+        for recording, first in zip(corpus.recordings, link(names, *keys))
+    )
+    return replace(corpus, recordings=tuple(recordings))
+
+
 def with_folds(corpus: Corpus, folds: int, seed: int) -> Corpus:
     """The corpus with its own folds, or else with new ones."""
     if corpus.folds:
         return corpus
-    ties = tie(corpus.column("group"), corpus.column("digest"))
-    parts = deal(corpus.column("label"), ties, folds, seed)
+    parts = grouped_folds(corpus.column("label"), link(corpus.column("group")), folds, seed)
     if parts.max() < 0:
         raise InputError(
             "Nothing can be held out for testing: no class has recordings from two groups. "
@@ -71,27 +97,30 @@ def with_folds(corpus: Corpus, folds: int, seed: int) -> Corpus:
     return replace(corpus, recordings=tuple(recordings), folds=tuple(sides))
 
 
-def split_fold(
-    corpus: Corpus, ties: np.ndarray, fold: int, *, fraction: float, inner_folds: int, seed: int
-) -> Split:
-    """Split for one fold. Where the corpus puts one tie on two sides, the held-out side wins."""
+def split_fold(corpus: Corpus, fold: int, *, fraction: float, inner_folds: int, seed: int) -> Split:
+    """Split for one fold. Where the corpus puts one group on two sides, the held-out side wins.
+
+    Unless the corpus has its own validation recordings, they are `fraction` of the training side,
+    or each of `inner_folds` parts of it in turn.
+    """
+    groups = link(corpus.column("group"))
     test, validation, train = (corpus.side(fold, side) for side in ("test", "validation", "train"))
     listed = np.union1d(train, validation)
-    validation = validation[~np.isin(ties[validation], ties[test])]
-    train = train[~np.isin(ties[train], ties[np.union1d(test, validation)])]
+    validation = validation[~np.isin(groups[validation], groups[test])]
+    train = train[~np.isin(groups[train], groups[np.union1d(test, validation)])]
     withheld = np.setdiff1d(listed, np.union1d(train, validation))
     if len(validation) or not len(train):
         return Split((Part(train, validation),), test, withheld)
     labels = np.array(corpus.column("label"))[train].tolist()
     if inner_folds:
-        dealt = deal(labels, ties[train], inner_folds, seed)
-        masks = [dealt == part for part in range(max(dealt.max() + 1, 1))]
+        parts = grouped_folds(labels, groups[train], inner_folds, seed)
+        masks = [parts == part for part in range(max(parts.max() + 1, 1))]
     else:
-        masks = [hold_out(labels, ties[train], fraction, seed)]
+        masks = [hold_out(labels, groups[train], fraction, seed)]
     return Split(tuple(Part(train[~mask], train[mask]) for mask in masks), test, withheld)
 
 
-def deal(labels: Sequence[str], groups: np.ndarray, parts: int, seed: int) -> np.ndarray:
+def grouped_folds(labels: Sequence[str], groups: np.ndarray, parts: int, seed: int) -> np.ndarray:
     """A part for each recording, with groups whole and each class spread evenly.
 
     No part holds all of a class, so leaving one out never loses it. Groups that this leaves no

@@ -1,75 +1,79 @@
-"""A first look at every file of a corpus: its header and the hash of its bytes."""
+"""Reading every recording of a corpus once, to learn what it holds. The results are cached."""
 
-import errno
 import hashlib
-import json
-import sqlite3
+import os
 import time
-from collections.abc import Iterable
-from contextlib import closing
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import xxhash
 
+from ascnet.pipelines.audio.content import Content
 from ascnet.pipelines.audio.decoding import open_source
-from ascnet.pipelines.corpora.corpus import Corpus
-from ascnet.pipelines.support.cores import in_threads
+from ascnet.pipelines.audio.reading import open_recording
+from ascnet.pipelines.corpora.corpus import Corpus, Recording
 from ascnet.pipelines.support.errors import UnreadableError
-from ascnet.pipelines.support.progress import progress
-from ascnet.pipelines.support.storage import cache_folder, digest_of
+from ascnet.pipelines.support.memo import memoised
+from ascnet.pipelines.support.storage import digest_of
 
-INDEX_NAME = "headers.sqlite"
+VERSION = 1  # raise when decoding or `Content` changes
 # File times can be this coarse, so a younger file could still change without their showing it.
 SETTLED_NS = 2 * 10**9
 
 
 @dataclass(frozen=True)
-class Header:
-    file_digest: str
-    rate_hz: float
-    channels: int
-    length: int
-    bands: int
+class Survey:
+    """A corpus without its unreadable recordings, and the content of each one that is left."""
+
+    corpus: Corpus
+    contents: tuple[Content, ...]
+    listed: Corpus  # as the user gave it, less the files that do not open
+    file_hashes: Mapping[Path, str]
+
+    def without(self, failures: Mapping[int, str]) -> "Survey":
+        """Leave out, and name, the recordings at these indices."""
+        contents = tuple(one for index, one in enumerate(self.contents) if index not in failures)
+        return replace(self, corpus=self.corpus.without(failures), contents=contents)
+
+    def identity(self, columns: set[str]) -> dict[str, Any]:
+        """Digests that change if the audio, the labels, the groups or these columns do."""
+        listed = self.listed
+        audio = [
+            digest_of([self.file_hashes[r.path], r.start_s, r.end_s]) for r in listed.recordings
+        ]
+        groups = [r.group or os.path.normpath(r.name) for r in listed.recordings]
+        return {
+            "recordings": len(audio),
+            "audio": digest_of(audio),
+            "labels": digest_of(listed.column("label")),
+            "groups": digest_of([groups, *map(listed.column, sorted(columns))]),
+        }
 
 
-def survey(corpus: Corpus) -> tuple[Corpus, list[Header]]:
-    """The corpus without its unreadable files, and a header for each recording left."""
-    try:
-        found = _headers(recording.path for recording in corpus.recordings)
-    except sqlite3.Error as error:
-        raise OSError(errno.EIO, str(error), str(cache_folder() / INDEX_NAME)) from error
-    results = [found[recording.path] for recording in corpus.recordings]
-    failures = {index: cause for index, cause in enumerate(results) if isinstance(cause, str)}
-    headers = [result for result in results if isinstance(result, Header)]
-    corpus = corpus.without(failures)
-    identified = (
-        replace(recording, digest=digest_of([h.file_digest, recording.start_s, recording.end_s]))
-        for recording, h in zip(corpus.recordings, headers)
-    )
-    return replace(corpus, recordings=tuple(identified)), headers
+def survey_corpus(corpus: Corpus, map_rate_hz: float) -> Survey:
+    """`map_rate_hz` is the frame rate of any precomputed maps."""
+    paths = list(dict.fromkeys(recording.path for recording in corpus.recordings))
+    files = dict(zip(paths, memoised(_hash_file, paths, list(map(_stamp, paths)), "Reading")))
+    listed = corpus.without(_failures([files[recording.path] for recording in corpus.recordings]))
+    hashes = {r.path: files[r.path]["hash"] for r in listed.recordings}
+    keys = [
+        digest_of([VERSION, hashes[r.path], r.start_s, r.end_s, map_rate_hz])
+        for r in listed.recordings
+    ]
+    found = memoised(partial(_measure, map_rate_hz), listed.recordings, keys, "Decoding")
+    contents = tuple(Content(**one) for one in found if "error" not in one)
+    return Survey(listed.without(_failures(found)), contents, listed, hashes)
 
 
-def _headers(paths: Iterable[Path]) -> dict[Path, Header | str]:
-    stamps = {path: _stamp(path) for path in dict.fromkeys(paths)}
-    found: dict[Path, Header | str] = {}
-    with closing(_open_index()) as index:
-        for path, stamp in stamps.items():
-            if row := index.execute("SELECT header FROM files WHERE stamp = ?", [stamp]).fetchone():
-                found[path] = Header(*json.loads(row[0]))
-        new, fresh = [path for path in stamps if path not in found], []
-        with progress("Reading", len(new)) as advance:
-            for path, header in zip(new, in_threads(_read_header, new)):
-                found[path] = header
-                if stamps[path] and isinstance(header, Header):
-                    fresh.append((stamps[path], json.dumps(astuple(header))))
-                advance()
-        with index:
-            index.executemany("REPLACE INTO files VALUES (?, ?)", fresh)
-    return found
+def _failures(results: list[dict[str, Any]]) -> dict[int, str]:
+    return {index: one["error"] for index, one in enumerate(results) if "error" in one}
 
 
 def _stamp(path: Path) -> str | None:
+    """A key that changes whenever the file does, or None if there is no such key yet."""
     try:
         status = path.stat()
     except (OSError, ValueError):
@@ -79,28 +83,19 @@ def _stamp(path: Path) -> str | None:
     return digest_of([str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
 
 
-def _read_header(path: Path) -> Header | str:
+def _hash_file(path: Path) -> dict[str, Any]:
     try:
-        with open_source(path) as source, path.open("rb") as file:
-            digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
-            return Header(digest, source.rate_hz, source.channels, source.length, source.bands)
+        with open_source(path), path.open("rb") as file:
+            return {"hash": hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()}
     except UnreadableError as error:
-        return str(error)
+        return {"error": str(error)}
 
 
-def _open_index() -> sqlite3.Connection:
-    path = cache_folder() / INDEX_NAME
-    path.parent.mkdir(parents=True, exist_ok=True)
+def _measure(map_rate_hz: float, recording: Recording) -> dict[str, Any]:
     try:
-        return _connect(path)
-    except sqlite3.DatabaseError:  # damaged; it only ever saves time
-        path.unlink(missing_ok=True)
-        return _connect(path)
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    index = sqlite3.connect(path, timeout=120)
-    index.execute("CREATE TABLE IF NOT EXISTS files (stamp TEXT PRIMARY KEY, header TEXT)")
-    if index.execute("PRAGMA quick_check").fetchone() != ("ok",):
-        raise sqlite3.DatabaseError(f"{path} is damaged")
-    return index
+        with open_recording(recording, map_rate_hz) as reader:
+            for _ in reader.blocks():
+                pass
+    except UnreadableError as error:
+        return {"error": str(error)}
+    return asdict(reader.content())

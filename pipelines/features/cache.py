@@ -3,7 +3,7 @@
 import json
 import struct
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.storage import cache_folder, digest_of, replacing
 
-VERSION = 1  # raise when decoding, cutting or a feature gives other values
+VERSION = 2  # raise when cutting or a feature gives other values
 PREFIX = struct.Struct("<QI")  # checksum of the rest, length of the JSON header
 # Log power is kept as 16-bit fixed point: the size of float16, at an eighth of its error.
 LOG_POWER_STEP = 1 / 512
@@ -27,7 +27,6 @@ class Entry:
     offset: int
     shape: tuple[int, ...]  # (clips, frames, bands, channels)
     dtype: np.dtype
-    content: Content | None
 
     def stored(self, first_frame: int = 0, frames: int | None = None) -> np.ndarray:
         """Undecoded frames, counted across the entry's clips."""
@@ -59,6 +58,10 @@ def entry_folder(spec: MapSpec, clip: ClipFormat) -> Path:
     return features_folder() / digest_of([VERSION, spec.model_dump(), clip.length, clip.bands])
 
 
+def entry_name(content: Content) -> str:
+    return digest_of([content.digest, content.rate_hz, content.channels])
+
+
 def encode(maps: np.ndarray, spec: MapSpec) -> np.ndarray:
     if not spec.is_log_power:
         return maps.astype("<f4", copy=False)
@@ -70,13 +73,12 @@ def decode(stored: np.ndarray) -> np.ndarray:
     return stored * np.float32(LOG_POWER_STEP) if stored.dtype.kind == "i" else stored
 
 
-def write_entry(path: Path, stored: np.ndarray, content: Content | None = None) -> Entry:
-    fields = [stored.shape, stored.dtype.str, content and asdict(content)]
-    header = json.dumps(fields).encode()
+def write_entry(path: Path, stored: np.ndarray) -> Entry:
+    header = json.dumps([stored.shape, stored.dtype.str]).encode()
     body = header + stored.tobytes()
     with replacing(path) as partial:
         partial.write_bytes(PREFIX.pack(xxhash.xxh3_64_intdigest(body), len(header)) + body)
-    return Entry(path, PREFIX.size + len(header), stored.shape, stored.dtype, content)
+    return Entry(path, PREFIX.size + len(header), stored.shape, stored.dtype)
 
 
 def read_entry(path: Path) -> Entry | None:
@@ -90,9 +92,7 @@ def read_entry(path: Path) -> Entry | None:
     if xxhash.xxh3_64_intdigest(body) != checksum or length > len(body):
         return None
     try:
-        shape, dtype, content = json.loads(bytes(body[:length]))
+        shape, dtype, *_ = json.loads(bytes(body[:length]))
     except ValueError:
         return None
-    return Entry(
-        path, PREFIX.size + length, tuple(shape), np.dtype(dtype), content and Content(**content)
-    )
+    return Entry(path, PREFIX.size + length, tuple(shape), np.dtype(dtype))

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import tensorflow as tf
 
-from ascnet.pipelines.audio.clips import ClipFormat
-from ascnet.pipelines.audio.content import Content
-from ascnet.pipelines.audio.listening import listening
-from ascnet.pipelines.corpora.corpus import Corpus, Recording
+from ascnet.pipelines.audio.clips import ClipFormat, clips_of
+from ascnet.pipelines.audio.decoding import open_source
+from ascnet.pipelines.corpora.corpus import Recording
+from ascnet.pipelines.corpora.survey import Survey
 from ascnet.pipelines.features import cache
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.layers import FeatureMap
@@ -21,69 +21,72 @@ from ascnet.pipelines.support.progress import progress, say
 
 
 def extract(
-    corpus: Corpus, specs: Sequence[MapSpec], clip: ClipFormat
-) -> tuple[Corpus, dict[MapSpec, list[cache.Entry]]]:
-    """A surveyed corpus without what cannot be decoded, and each feature's entries for the rest."""
+    survey: Survey, specs: Sequence[MapSpec], clip: ClipFormat
+) -> tuple[dict[MapSpec, list[cache.Entry]], dict[int, str]]:
+    """Find or compute each feature of each recording.
+
+    Returns each feature's cache entries, one per recording that has them, and why each of the other
+    recordings has none, by its index.
+    """
     specs = list(dict.fromkeys(specs))
-    unique = {recording.digest: recording for recording in corpus.recordings}
+    names = [cache.entry_name(content) for content in survey.contents]
+    unique = dict(zip(names, survey.corpus.recordings))
     folders = {spec: cache.entry_folder(spec, clip) for spec in specs}
     entries: dict[tuple[MapSpec, str], cache.Entry] = {}
-    lacking: dict[tuple[MapSpec, ...], list[Recording]] = defaultdict(list)
+    lacking: dict[tuple[MapSpec, ...], list[str]] = defaultdict(list)
 
-    def look_up(digest: str) -> dict[MapSpec, cache.Entry | None]:
-        return {spec: cache.read_entry(folders[spec] / digest) for spec in specs}
+    def look_up(name: str) -> dict[MapSpec, cache.Entry | None]:
+        return {spec: cache.read_entry(folders[spec] / name) for spec in specs}
 
     with progress("Checking the cache", len(unique)) as advance:
-        for digest, found in zip(unique, in_threads(look_up, unique)):
-            entries |= {(spec, digest): entry for spec, entry in found.items() if entry}
+        for name, found in zip(unique, in_threads(look_up, unique)):
+            entries |= {(spec, name): entry for spec, entry in found.items() if entry}
             if absent := tuple(spec for spec, entry in found.items() if not entry):
-                lacking[absent].append(unique[digest])
+                lacking[absent].append(name)
             advance()
     cached, causes = len(entries), {}
     with progress("Features", sum(map(len, lacking.values()))) as advance:
-        for absent, recordings in lacking.items():
-            for recording, outcome in _compute(recordings, absent, clip):
-                if isinstance(outcome, str):
-                    causes[recording.digest] = outcome
+        for absent, own in lacking.items():
+            for index, maps in _compute([unique[name] for name in own], absent, clip):
+                name = own[index]
+                if isinstance(maps, str):
+                    causes[name] = maps
                 else:
-                    for spec, stored in zip(absent, outcome[0]):
-                        path = folders[spec] / recording.digest
-                        entries[spec, recording.digest] = cache.write_entry(
-                            path, stored, outcome[1]
-                        )
+                    for spec, stored in zip(absent, maps):
+                        entries[spec, name] = cache.write_entry(folders[spec] / name, stored)
                 advance()
     say(f"Features: {len(entries) - cached} computed, {cached} from the cache.")
-    digests = corpus.column("digest")
-    corpus = corpus.without({i: causes[d] for i, d in enumerate(digests) if d in causes})
-    return corpus, {spec: [entries[spec, d] for d in corpus.column("digest")] for spec in specs}
+    return (
+        {spec: [entries[spec, name] for name in names if name not in causes] for spec in specs},
+        {index: causes[name] for index, name in enumerate(names) if name in causes},
+    )
 
 
 def _compute(
     recordings: Sequence[Recording], specs: Sequence[MapSpec], clip: ClipFormat
-) -> Iterator[tuple[Recording, tuple[list[np.ndarray], Content] | str]]:
-    """Each recording with its encoded maps and content, or with why it has none."""
+) -> Iterator[tuple[int, list[np.ndarray] | str]]:
+    """Each recording's index, with its encoded maps or with why it has none."""
     cores = usable_cores()
     layers = [FeatureMap(spec.model_dump()) for spec in specs]
-    contents: dict[int, Content] = {}
     failures: dict[int, str] = {}
     callbacks = Callbacks()
 
-    def clips_of(index: int) -> Iterator[tuple[int, bool, np.ndarray]]:
+    def numbered_clips(index: int) -> Iterator[tuple[int, bool, np.ndarray]]:
         """Recording, whether this is its last clip, clip."""
         try:
-            with listening(recordings[index], clip.rate_hz) as listener:
-                clips = listener.clips(clip)
+            recording = recordings[index]
+            with open_source(recording.path, clip.rate_hz) as source:
+                clips = clips_of(source, source.blocks(recording.start_s, recording.end_s), clip)
                 current = next(clips)
                 for following in clips:
                     yield index, False, current
                     current = following
-            contents[index] = listener.content()
             yield index, True, current
         except UnreadableError as error:
             failures[index] = str(error)
 
     queue = iter(range(len(recordings)))
-    streams = [itertools.chain.from_iterable(map(clips_of, queue)) for _ in range(cores)]
+    streams = [itertools.chain.from_iterable(map(numbered_clips, queue)) for _ in range(cores)]
 
     @callbacks.watched()
     def next_clip(core: int) -> tuple[int, bool, np.ndarray]:
@@ -117,7 +120,5 @@ def _compute(
         elif index not in failures:
             pending[index].append([cache.encode(one, spec) for one, spec in zip(maps, specs)])
             if last:
-                stored = [np.concatenate(clips) for clips in zip(*pending.pop(index))]
-                yield recordings[index], (stored, contents.pop(index))
-    for index, cause in failures.items():
-        yield recordings[index], cause
+                yield index, [np.concatenate(clips) for clips in zip(*pending.pop(index))]
+    yield from failures.items()

@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import platformdirs
 import xxhash
@@ -47,9 +47,19 @@ def size_in_bytes(path: Path) -> int:
     return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
 
 
+@contextmanager
+def text_file(target: Path) -> Iterator[TextIO]:
+    """A UTF-8 file that appears only once it is complete."""
+    with (
+        replacing(target) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        yield file
+
+
 def write_text(target: Path, text: str) -> None:
-    with replacing(target) as partial:
-        partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+    with text_file(target) as file:
+        file.write(text)
 
 
 def write_json(target: Path, value: Any) -> None:

@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 import ascnet
-from ascnet.tasks import exporting
+from ascnet.inference import export as exporting
 
 ROOT = Path(__file__).parents[2]
 WITHOUT = "import sys; sys.modules.update(dict.fromkeys({}))\n"  # makes importing these fail

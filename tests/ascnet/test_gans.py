@@ -7,13 +7,13 @@ from scipy import special
 
 import ascnet
 from ascnet.config.settings import GanSettings
-from ascnet.gans import scheme
 from ascnet.gans.models import GANS
 from ascnet.gans.networks import GanShape
 from ascnet.pipelines.batches import Examples
 from ascnet.pipelines.features.cache import write_entry
 from ascnet.pipelines.features.maps import MapStore
-from ascnet.training.learner import Learner
+from ascnet.training import gan_scheme as scheme
+from ascnet.training.trainer import Trainer
 
 SETTINGS = GanSettings(
     noise_size=6, input_noise=0, scene_weight=0.7, kl_weight=0.3, reconstruction_weight=2
@@ -59,8 +59,8 @@ def test_losses_against_the_formulas(kind):
 def test_a_step_moves_every_network_and_samples_fill_a_clip(kind, shape):
     gan = GANS[kind](shape, 3, SETTINGS)
     before = [variable.numpy() for variable in gan.trainable_variables]
-    for optimiser in gan.optimisers:
-        optimiser.learning_rate = 1e-3
+    for group in gan.groups:
+        group.optimiser.learning_rate = 1e-3
     gan.train_step(
         {"maps": RANDOM.normal(size=(4, *shape.crop)).astype("f"), "labels": tf.constant(ONE_HOT)}
     )
@@ -74,19 +74,19 @@ def test_a_step_moves_every_network_and_samples_fill_a_clip(kind, shape):
 def test_the_scheme(manifest, quick, tmp_path, monkeypatch):
     """Round 1 is made to accept and round 2, a tie, to reject."""
     verdicts, to_gans, fits = iter([0.5, 0.6, 0.5, 0.5]), [], []
-    generate, fit = scheme.generate, Learner.fit
+    generate, fit = scheme.generate, Trainer.fit
 
     def spying_generate(kind, examples, *rest):
         to_gans.append(set(examples.store.entry_of_clip[examples.clips].tolist()))
         return generate(kind, examples, *rest)
 
-    def spying_fit(learner, batches, *rest):
+    def spying_fit(trainer, batches, *rest):
         fits.append(batches)
-        return fit(learner, batches, *rest)
+        return fit(trainer, batches, *rest)
 
     monkeypatch.setattr(scheme, "accuracy", lambda *scores: next(verdicts))
     monkeypatch.setattr(scheme, "generate", spying_generate)
-    monkeypatch.setattr(Learner, "fit", spying_fit)
+    monkeypatch.setattr(Trainer, "fit", spying_fit)
     systems = ["logmel-mono-acgan-dcnn", "logmel-mono-acgan-city_adversary"]
     run = ascnet.fit(manifest, system=systems, epochs=1, out=tmp_path, settings=quick)
 

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as reference
 
-from ascnet.inference.timeline import DOUBT, likeliest_path, segments
+from ascnet.inference.timeline import FLOOR, likeliest_path, segments
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.scoring import metrics
-from ascnet.scoring.outcomes import Outcome
+from ascnet.scoring.evaluation import Evaluation
 from ascnet.scoring.scores import Scores
 
 
@@ -39,7 +39,7 @@ def test_the_interval_counts_groups_not_clips():
 
 def test_a_class_the_model_lacks_is_an_error_without_a_log_loss():
     rows = [Recording(None, "", label, label) for label in "ab"]
-    summary = Outcome.pooled([(rows, ["a", "c"], np.array([[0.8, 0.2], [0.9, 0.1]]))]).summary()
+    summary = Evaluation.pooled([(rows, ["a", "c"], np.array([[0.8, 0.2], [0.9, 0.1]]))]).summary()
     assert (summary["accuracy"], summary["log_loss"]) == pytest.approx((0.5, -np.log(0.8)))
     assert summary["unknown_classes"] == ["b"]
 
@@ -58,7 +58,7 @@ def test_the_timeline_is_the_likeliest_path_and_covers_the_recording(seed, smoot
     scores = np.random.default_rng(seed).dirichlet(np.full(3, 0.3), 5)
 
     def merit(path):
-        return np.log(scores[range(5), path] + DOUBT).sum() - smoothing * np.count_nonzero(
+        return np.log(scores[range(5), path] + FLOOR).sum() - smoothing * np.count_nonzero(
             np.diff(path)
         )
 
@@ -71,5 +71,5 @@ def test_the_timeline_is_the_likeliest_path_and_covers_the_recording(seed, smoot
 
 def test_a_perfect_score_on_few_groups_is_not_certain():
     rows = [Recording(None, "", "a", str(group)) for group in range(4)]
-    outcome = Outcome.pooled([(rows, ["a", "b"], np.tile([0.9, 0.1], (4, 1)))])
+    outcome = Evaluation.pooled([(rows, ["a", "b"], np.tile([0.9, 0.1], (4, 1)))])
     assert outcome.interval() == pytest.approx(list(stats.binomtest(4, 4).proportion_ci()))

@@ -6,15 +6,15 @@ import tensorflow as tf
 from scipy import fft, special, stats
 
 import ascnet
-from ascnet.config.parts import CLASSIFIERS
 from ascnet.config.plans import MemberPlan
+from ascnet.config.registry import CLASSIFIERS
 from ascnet.config.settings import Member
 from ascnet.networks.building import build_network, multiply_adds
 from ascnet.networks.fast import BatchNorm, Dropout
 from ascnet.networks.layers import DctFilter, GradientReversal, MeanProbabilities, Windows
+from ascnet.networks.optimisers import FusedAdam
 from ascnet.networks.texture import BandStatistics
-from ascnet.training.classifier import ClassifierTrainee
-from ascnet.training.optimiser import FusedAdam
+from ascnet.training.steps import ClassifierStep
 
 
 def normal(*shape, seed=0):
@@ -128,14 +128,14 @@ def test_the_reversed_gradient_has_the_opposite_sign_and_the_given_size():
 
 
 def test_clips_without_a_domain_take_no_part_in_the_adversarys_loss():
-    trainee = ClassifierTrainee(
+    step = ClassifierStep(
         network("city_adversary", (1, 20, 1), dropout=0), member("city_adversary"), 3
     )
     maps, domains = normal(4, 1, 20, 1), tf.one_hot([2, -1, 0, -1], 3)
     batch = {"maps": maps, "labels": tf.one_hot([0] * 4, 10), "domains": domains, "progress": 1.0}
-    logs = special.log_softmax(trainee.adversary(trainee.network(maps, training=True)[1]), axis=-1)
+    logs = special.log_softmax(step.adversary(step.network(maps, training=True)[1]), axis=-1)
     expected = -(logs[0, 0, 2] + logs[2, 0, 0]) / 2
-    assert float(trainee.losses_of(batch)["domain_loss"]) == pytest.approx(expected, rel=1e-4)
+    assert float(step.losses_of(batch)["domain_loss"]) == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_dct_filter_against_scipy():
@@ -170,6 +170,19 @@ def test_batch_norm_and_its_gradients_against_keras(shape):
         np.testing.assert_allclose(ours, theirs, rtol=1e-2, atol=1e-2)
 
 
+def test_a_model_can_be_fine_tuned_with_frozen_layers(run, tone):
+    model = ascnet.load(run.folder).keras_model
+    networks = [layer for layer in model.layers if isinstance(layer, keras.Model)]
+    norms = [layer for one in networks for layer in one.layers if isinstance(layer, BatchNorm)]
+    norms[0].trainable = False
+    before = [layer.get_weights() for layer in norms]
+    model.compile("adam", "sparse_categorical_crossentropy", jit_compile=False)
+    clips = np.stack([tone("low", seed) for seed in range(5)])
+    model.fit(clips, np.zeros(5), batch_size=2, verbose=0)  # the last batch is smaller
+    kept = [all(map(np.array_equal, old, x.get_weights())) for old, x in zip(before, norms)]
+    assert kept == [True] + [False] * (len(norms) - 1)
+
+
 def test_dropout_keeps_the_mean():
     layer, ones = Dropout(0.3, seed=0), tf.ones((301, 333))
     first, second = (layer(ones, training=True).numpy() for _ in range(2))
@@ -180,8 +193,8 @@ def test_dropout_keeps_the_mean():
 
 def test_adam_against_keras():
     ours, theirs = keras.Variable(normal(5)), keras.Variable(normal(5))
-    fused, reference = FusedAdam([ours], weight_decay=0.1), keras.optimizers.AdamW(0.01, 0.1)
-    fused.learning_rate = 0.01
+    fused, reference = FusedAdam(0.01, weight_decay=0.1), keras.optimizers.AdamW(0.01, 0.1)
+    fused.build([ours])
     for step in range(5):
         fused.apply([tf.constant(normal(5, seed=step))], [ours])
         reference.apply([tf.constant(normal(5, seed=step))], [theirs])

@@ -11,7 +11,7 @@ import soundfile
 import soxr
 
 import ascnet
-from ascnet.inference.formats import write_rows
+from ascnet.pipelines.support.spreadsheets import write_rows
 
 
 def rows_of(text, **options):

@@ -23,7 +23,7 @@ from ascnet.training.loop import Loop
 run = Loop.run
 def run_and_sum(loop, *arguments, **options):
     result = run(loop, *arguments, **options)
-    for copies in zip(*(weight.value.values for weight in loop.trainee.weights)):
+    for copies in zip(*(weight.value.values for weight in loop.model.weights)):
         print("sum", sum(float(abs(copy.numpy()).sum()) for copy in copies))
     return result
 Loop.run = run_and_sum

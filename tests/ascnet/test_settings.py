@@ -9,7 +9,7 @@ from ascnet.config.layering import nested, parse_assignments, read_toml, to_toml
 from ascnet.config.plans import clip_format, plan_member
 from ascnet.config.presets import PRESETS, published_fusion
 from ascnet.config.profile import Profile
-from ascnet.config.resolving import Request
+from ascnet.config.request import Request
 from ascnet.config.settings import Member, Settings, TrainingSettings
 from ascnet.pipelines.support.errors import InputError
 from ascnet.training.schedules import Schedule

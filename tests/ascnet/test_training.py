@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import ascnet
 from ascnet.inference.keras_files import load_keras
 from ascnet.training import checkpoints
-from ascnet.training.learner import Learner
+from ascnet.training.trainer import Trainer
 
 DCNN = "logmel-mono-none-dcnn"
 
@@ -52,6 +52,27 @@ def test_nothing_depends_on_the_test_clips(manifest, own_manifest, quick, tmp_pa
     )
 
 
+def test_the_library_leaves_the_callers_generators_and_stderr_alone(
+    manifest, quick, spawn, tmp_path
+):
+    script = f"""
+import os, random, ascnet, numpy, tensorflow as tf
+def draws(work):
+    random.seed(1), numpy.random.seed(1), tf.random.set_seed(1)
+    work()
+    return random.random(), numpy.random.rand(), float(tf.random.uniform([]))
+os.dup2 = None
+def fit():
+    settings = {quick | {"gan.rounds": 1}}
+    system = "logmel-mono-acgan-dcnn"
+    ascnet.fit({str(manifest)!r}, system=system, epochs=1, out={str(tmp_path)!r}, settings=settings)
+    ascnet.load({str(tmp_path)!r})
+print(draws(fit) == draws(lambda: None))
+"""
+    out, err = spawn("-c", script).communicate()
+    assert out == "True\n", err
+
+
 def test_all_folds_seeds_and_a_refit(manifest, quick, cli, tmp_path):
     options = ["--fold", "all", "--seeds", 2, "--refit", "--tensorboard", "--out", tmp_path]
     protocol = quick | {"training.schedule": "plateau"}
@@ -82,9 +103,9 @@ def test_all_folds_seeds_and_a_refit(manifest, quick, cli, tmp_path):
 def test_auto_trains_on_every_clip_and_survives_a_change_of_recorder(
     manifest, tone, tmp_path, monkeypatch
 ):
-    sizes, original = [], Learner.fit
+    sizes, original = [], Trainer.fit
     monkeypatch.setattr(
-        Learner, "fit", lambda me, b, *rest: sizes.append(len(b.examples)) or original(me, b, *rest)
+        Trainer, "fit", lambda me, b, *rest: sizes.append(len(b.examples)) or original(me, b, *rest)
     )
     run = ascnet.fit(manifest.parent / "audio", out=tmp_path, settings={"network.filters": 8})
     fold = run.data.folds[1]

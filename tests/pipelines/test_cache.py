@@ -12,6 +12,7 @@ from ascnet.pipelines.corpora.opening import open_labelled
 from ascnet.pipelines.features import extraction
 from ascnet.pipelines.features.catalogue import FeatureSettings, map_spec
 from ascnet.pipelines.features.maps import MapStore
+from ascnet.pipelines.support import memo
 
 CLIP = ClipFormat(16_000, 8000, 1)
 
@@ -24,7 +25,9 @@ def empty_cache(tmp_path, monkeypatch):
 
 def entries_of(manifest, bands=16):
     spec = map_spec("logmel", "mono", FeatureSettings(bands=bands), CLIP)
-    return extraction.extract(survey.survey(open_labelled(manifest))[0], [spec], CLIP)[1][spec]
+    return extraction.extract(survey.survey_corpus(open_labelled(manifest), 50), [spec], CLIP)[0][
+        spec
+    ]
 
 
 def first_map(manifest):
@@ -60,7 +63,7 @@ def test_audio_replaced_under_the_same_name_size_and_date_is_noticed(own_manifes
     "spoil", [lambda b: b"", lambda b: b[:-9], lambda b: b[:-200] + bytes(200)]
 )
 def test_damage_is_mended(manifest, tmp_path, spoil):
-    for path in (entries_of(manifest)[0].path, tmp_path / "cache" / survey.INDEX_NAME):
+    for path in (entries_of(manifest)[0].path, tmp_path / "cache" / memo.FILE_NAME):
         path.write_bytes(spoil(path.read_bytes()))
     np.testing.assert_allclose(first_map(manifest), expected_map(manifest), atol=1.1e-3)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ascnet.pipelines.corpora.corpus import Corpus, Recording
 from ascnet.pipelines.corpora.opening import open_labelled
-from ascnet.pipelines.corpora.splits import deal, split_fold, tie, with_folds
+from ascnet.pipelines.corpora.splits import grouped_folds, link, split_fold, with_folds
 from ascnet.pipelines.support.errors import InputError
 
 
@@ -19,9 +19,7 @@ def corpus_of(pairs):
 
 
 def split_of(corpus, fold, inner_folds=0):
-    return split_fold(
-        corpus, tie(corpus.column("group")), fold, fraction=0.15, inner_folds=inner_folds, seed=0
-    )
+    return split_fold(corpus, fold, fraction=0.15, inner_folds=inner_folds, seed=0)
 
 
 @given(
@@ -48,12 +46,12 @@ def test_no_group_is_on_two_sides_and_every_class_trains(pairs, inner_folds):
 
 def test_folds_are_stratified():
     labels = [label for label in "abc" for _ in range(40)]
-    parts = deal(labels, np.arange(120) // 2, 5, 0)
+    parts = grouped_folds(labels, np.arange(120) // 2, 5, 0)
     assert set(Counter(zip(labels, parts)).values()) == {8}
 
 
-def test_ties_are_transitive():
-    assert tie(["a", "a", "b", "c", ""], ["x", "y", "y", "z", ""]).tolist() == [0, 0, 0, 3, 4]
+def test_links_are_transitive():
+    assert link(["a", "a", "b", "c", ""], ["x", "y", "y", "z", ""]).tolist() == [0, 0, 0, 3, 4]
 
 
 def test_a_group_listed_on_both_sides_does_not_train():

@@ -1,4 +1,4 @@
-"""`ascnet export`: a SavedModel or a LiteRT file, checked against its source before it is kept."""
+"""A SavedModel or a LiteRT file, checked against its source before it is kept."""
 
 import contextlib
 import errno
@@ -11,13 +11,15 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from ascnet.config.registry import System
 from ascnet.inference.litert import write_litert
 from ascnet.inference.model import SAVED_MODEL_CARD, Model, load
 from ascnet.networks.building import STANDARDISE
+from ascnet.pipelines.features.catalogue import FEATURES
 from ascnet.pipelines.features.chunks import portable_graph
 from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.native_output import native_output_hidden
 from ascnet.pipelines.support.storage import remove, replacing, size_in_bytes, write_json
-from ascnet.quiet import native_output_hidden
 
 TOLERANCE, QUANTISED_TOLERANCE = 1e-3, 0.25
 PROBES = 6
@@ -31,13 +33,14 @@ class Exported:
 
 
 def export(source: Path, out: Path, form: str, quantise: bool = False) -> Exported:
+    """Write the model at `source` to `out`. `form` is "savedmodel" or "litert"."""
     if quantise and form != "litert":
         raise InputError("--quantise is for --format litert.")
     if form == "litert" and out.suffix == ".keras":
         raise InputError("Give a LiteRT export the suffix .tflite.")
     _check_replaceable(out)
     model = load(source)
-    if model.keras_model is None:
+    if model.graph is None:
         raise InputError(f"{source} is an export. Export from the run or its model.keras.")
     with replacing(out) as partial:
         if form == "litert":
@@ -69,9 +72,9 @@ def _check_replaceable(out: Path) -> None:
 
 
 def _serving_function(model: Model, batch: int | None) -> tf.types.experimental.PolymorphicFunction:
-    clip, network = model.card.clip, model.keras_model
+    clip, network = model.card.clip, model.graph
     return tf.function(
-        lambda clips: {"probabilities": network(clips)},
+        lambda clips: network(clips),
         input_signature=[tf.TensorSpec((batch, *clip.shape), name=clip.input_name)],
         autograph=False,
     )
@@ -79,7 +82,7 @@ def _serving_function(model: Model, batch: int | None) -> tf.types.experimental.
 
 def _write_saved_model(model: Model, path: Path) -> None:
     card, module = model.card, tf.Module()
-    module.weights = [variable.value for variable in model.keras_model.weights]
+    module.weights = [variable.value for variable in model.graph.weights]
     module.serve = _serving_function(model, None)
     for name in ("labels", "sample_rate", "clip_samples", "channels"):
         setattr(module, name, tf.Variable(getattr(card, name), trainable=False))
@@ -92,10 +95,15 @@ def _write_saved_model(model: Model, path: Path) -> None:
 
 
 def _converted(model: Model, quantise: bool) -> bytes:
-    if any(system.startswith("scattering-") for system in model.card.systems):
-        raise InputError("LiteRT has no operations for scattering. Use --format savedmodel.")
+    if any(
+        not FEATURES[System.parse(system, check=False).feature].converts_to_litert
+        for system in model.card.systems
+    ):
+        raise InputError(
+            "LiteRT has no operations for this model's feature. Use --format savedmodel."
+        )
     module = tf.Module()
-    module.weights = [variable.value for variable in model.keras_model.weights]
+    module.weights = [variable.value for variable in model.graph.weights]
     with portable_graph():
         function = _serving_function(model, 1).get_concrete_function()
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], module)
@@ -112,9 +120,9 @@ def _compare(model: Model, path: Path) -> Exported:
     exported, clips, seconds, scores = load(path), _probe_clips(model), [], []
     for clip in clips:
         started = time.perf_counter()
-        scores.append(exported.score_clips(clip[None])[0])
+        scores.append(exported.forward(clip[None])["probabilities"][0])
         seconds.append(time.perf_counter() - started)
-    difference = float(np.abs(np.stack(scores) - model.score_clips(clips)).max())
+    difference = float(np.abs(np.stack(scores) - model.forward(clips)["probabilities"]).max())
     return Exported(size_in_bytes(path), float(np.median(seconds)), difference)
 
 
@@ -123,7 +131,7 @@ def _probe_clips(model: Model) -> np.ndarray:
     clip, random = model.card.clip, np.random.default_rng(0)
     noise = random.normal(size=(PROBES, *clip.shape))
     if clip.bands:
-        network = next(layer for layer in model.keras_model.layers if hasattr(layer, "layers"))
+        network = next(layer for layer in model.graph.layers if hasattr(layer, "layers"))
         mean, deviation = network.get_layer(STANDARDISE).get_weights()
         return (mean + deviation * noise).astype(np.float32)
     frequencies = np.maximum(np.fft.rfftfreq(clip.length), 2e-3)[:, None]

@@ -1,7 +1,7 @@
 """IOA's scheme (Figure 2): samples are kept only if they help a classifier in unseen places."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,57 +10,61 @@ import numpy as np
 from ascnet.config.plans import MemberPlan
 from ascnet.config.settings import Member, TrainingSettings
 from ascnet.gans.networks import GanShape
-from ascnet.gans.sampling import generate
-from ascnet.pipelines.corpora.splits import deal, tie
+from ascnet.pipelines.corpora.splits import grouped_folds, link
 from ascnet.pipelines.features import cache
 from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.progress import say
 from ascnet.pipelines.support.storage import digest_of, is_intact, read_json, replacing, write_json
 from ascnet.scoring.metrics import accuracy
+from ascnet.training.cluster import current_cluster
+from ascnet.training.dataset import Dataset, Samples
+from ascnet.training.gan_sampling import generate
 from ascnet.training.schedules import Schedule
-from ascnet.training.workshop import Samples, Workshop
+from ascnet.training.trainer import Trainer
 
 
 def accepted_samples(
-    workshop: Workshop,
+    dataset: Dataset,
     plan: MemberPlan,
     train: np.ndarray,
     labels: Sequence[str],
     seed: int,
     root: Path,
+    trainers: Callable[[MemberPlan, int], Trainer],
 ) -> list[Samples]:
-    """Run the rounds that are not yet in `root`, where members that are alike find each other's."""
-    accepted = []
-    for kind in plan.system.generators:
-        system, settings = plan.system, plan.member.gan
+    """Run the scheme on the recordings `train`, and return the samples that it accepts.
+
+    Finished rounds are kept in `root`, where members with the same feature and GAN share them.
+    """
+    accepted, system, settings = [], plan.system, plan.member.gan
+    for kind in system.augmentations_with("generator"):
         key = digest_of([plan.spec.model_dump(), settings.model_dump(), seed, train.tolist()])
         folder = root / f"{system.feature}-{system.channels}-{kind}-{key[:8]}"
+        judge = judge_of(dataset, plan)
         for number in range(settings.rounds):
-            own, other = halves(workshop, train, seed + number // 2)[:: -1 if number % 2 else 1]
-            one = Round(
-                workshop, judge_of(workshop, plan), kind, labels, seed + number, folder, number + 1
-            )
-            if samples := one.outcome(own, other):
+            own, other = halves(dataset, train, seed + number // 2)[:: -1 if number % 2 else 1]
+            one = Round(dataset, trainers, judge, kind, labels, seed + number, folder, number + 1)
+            if samples := one.accepted(own, other):
                 accepted.append(samples)
     return accepted
 
 
-def halves(workshop: Workshop, train: np.ndarray, seed: int) -> list[np.ndarray]:
+def halves(dataset: Dataset, train: np.ndarray, seed: int) -> list[np.ndarray]:
     """Two halves with no city in common; or no group, where there are not two cities."""
-    units = tie(workshop.column("city", train), (workshop.ties[train] + 1).tolist())
+    units = link(dataset.column("city", train), dataset.column("group", train))
     if len(set(units)) < 2:
-        units = workshop.ties[train]
+        units = link(dataset.corpus.column("group"))[train]
     if len(set(units)) < 2:
         raise InputError("The GAN scheme needs training recordings from two groups or more.")
-    sides = deal(workshop.column("label", train), units, 2, seed)
+    sides = grouped_folds(dataset.column("label", train), units, 2, seed)
     for unit in np.unique(units[sides < 0]):
         sides[units == unit] = np.sum(sides == 1) < np.sum(sides == 0)
     return [train[sides == side] for side in (0, 1)]
 
 
-def judge_of(workshop: Workshop, plan: MemberPlan) -> MemberPlan:
-    """The feature's own classifier, whichever member asks."""
-    frame_wise = GanShape.for_maps(plan.spec, workshop.entries[plan.spec][0].shape[1:]).frame_wise
+def judge_of(dataset: Dataset, plan: MemberPlan) -> MemberPlan:
+    """The classifier that decides the rounds: the DCNN for long frames, else the FCNN."""
+    frame_wise = GanShape.for_maps(plan.spec, dataset.map_shape(plan.spec)).frame_wise
     training = TrainingSettings(
         epochs=plan.member.gan.judge_epochs,
         schedule="cosine",
@@ -73,7 +77,8 @@ def judge_of(workshop: Workshop, plan: MemberPlan) -> MemberPlan:
 
 @dataclass(frozen=True)
 class Round:
-    workshop: Workshop
+    dataset: Dataset
+    trainers: Callable[[MemberPlan, int], Trainer]
     judge: MemberPlan
     kind: str
     labels: Sequence[str]
@@ -88,17 +93,17 @@ class Round:
     def path(self, suffix: str) -> Path:
         return self.folder / f"round{self.number}{suffix}"
 
-    def outcome(self, own: np.ndarray, other: np.ndarray) -> Samples | None:
+    def accepted(self, own: np.ndarray, other: np.ndarray) -> Samples | None:
         record = read_json(self.path(".json")) if is_intact(self.path(".json")) else None
         if not record or (record["accepted"] and not cache.read_entry(self.path(".maps"))):
-            record = self._play(own, other)
+            record = self._decide(own, other)
         entry = cache.read_entry(self.path(".maps")) if record["accepted"] else None
         return Samples(entry, record["labels"]) if entry else None
 
-    def _play(self, own: np.ndarray, other: np.ndarray) -> dict:
+    def _decide(self, own: np.ndarray, other: np.ndarray) -> dict:
         started, samples = time.monotonic(), self._samples(own)
         scores = [self._score("A", own, other, []), self._score("B", own, other, [samples])]
-        without, with_samples = self.workshop.cluster.agree(scores)
+        without, with_samples = current_cluster().agree(scores)
         record = {
             "title": self.title,
             "without_samples": without,
@@ -119,7 +124,7 @@ class Round:
         return record
 
     def _samples(self, own: np.ndarray) -> Samples:
-        judge, examples = self.judge, self.workshop.examples(self.judge, own, self.labels)
+        judge, examples = self.judge, self.dataset.examples(self.judge, own, self.labels)
         stored, classes = generate(
             self.kind,
             examples,
@@ -127,7 +132,6 @@ class Round:
             len(self.labels),
             judge.member.gan,
             self.seed,
-            self.workshop.cluster,
             self.path("-checkpoint.npz"),
             self.title,
         )
@@ -141,14 +145,14 @@ class Round:
         self, name: str, own: np.ndarray, other: np.ndarray, samples: list[Samples]
     ) -> float:
         """A and B have the same seed and number of steps, or B would win by training longer."""
-        workshop, learner = self.workshop, self.workshop.learner(self.judge, len(self.labels))
-        real, held_out = (workshop.examples(self.judge, half, self.labels) for half in (own, other))
-        examples = workshop.examples(self.judge, own, self.labels, samples)
-        learner.fit(
-            learner.batches(examples, self.seed, steps_like=real),
+        dataset, trainer = self.dataset, self.trainers(self.judge, len(self.labels))
+        real, held_out = (dataset.examples(self.judge, half, self.labels) for half in (own, other))
+        examples = dataset.examples(self.judge, own, self.labels, samples)
+        trainer.fit(
+            trainer.batches(examples, self.seed, steps_like=real),
             Schedule(self.judge.member.training),
             None,
             self.path(f"-checkpoint-{name}.npz"),
             f"{self.title}, classifier {name}",
         )
-        return accuracy(learner.score(held_out.store, held_out.clips), held_out.labels)
+        return accuracy(trainer.score(held_out.store, held_out.clips), held_out.labels)

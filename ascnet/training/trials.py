@@ -14,9 +14,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ascnet.config.experiment import Experiment
-from ascnet.config.parts import LOADED_PLUGINS, load_plugin
-from ascnet.config.resolving import Request
+from ascnet.config.registry import LOADED_PLUGINS, load_plugin
+from ascnet.config.request import Request
+from ascnet.pipelines.corpora.survey import Survey
 from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.native_output import OWN_PROCESS
 from ascnet.pipelines.support.progress import console
 from ascnet.pipelines.support.storage import remove
 from ascnet.quiet import start_tensorflow
@@ -42,23 +44,18 @@ def trial_process() -> Iterator[ProcessPoolExecutor]:
 
 
 def run_trial(
-    data: str, request: Request, folder: Path, name: str, objective: str
+    survey: Survey, request: Request, folder: Path, name: str, objective: str
 ) -> dict[str, float]:
-    """Validation scores, or none if these settings cannot train. No test recording is scored."""
-    from ascnet.runs.results import Results
-    from ascnet.tasks.conducting import train_members
-    from ascnet.training.cluster import current_cluster
+    """The validation scores of these settings, or none if they cannot train."""
+    from ascnet.runs.metrics import RunMetrics
+    from ascnet.training.members import extract_features, train_members
 
     try:
         console.quiet = True
-        experiment = Experiment.prepare(data, request)
+        experiment = Experiment.plan(survey, request).without_tests()
         with claimed(folder, RUN_LAYOUT, experiment.identity):
-            train_members(experiment, Run(folder), current_cluster(), held_out_only=True)
-            figures = (
-                Results(Run(folder))
-                .fused(experiment.settings.fusion.method, "validation")
-                .headline()
-            )
+            train_members(*extract_features(experiment), run := Run(folder))
+            figures = RunMetrics(run).fused(run.settings.fusion.method, "validation").headline()
         scores = {key: figures[key] for key in ("log_loss", "accuracy")}
         scores["cost"] = scores["log_loss"] if objective == "log_loss" else 1 - scores["accuracy"]
         outcome = "validation log loss {log_loss:.3f}, accuracy {accuracy:.1%}".format(**scores)
@@ -75,6 +72,7 @@ def _start(plugins: list[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     os.environ.pop("TF_CONFIG", None)  # machines share a search by trials, not within one
+    OWN_PROCESS.set()
     start_tensorflow()
     for plugin in plugins:
         load_plugin(plugin)

@@ -1,22 +1,17 @@
-"""What all of a run's trainings draw on: the corpus, its cached maps, and the devices."""
+"""A corpus's cached feature maps, as labelled examples to train on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from ascnet.config.plans import MemberPlan
 from ascnet.pipelines.audio.clips import ClipFormat
-from ascnet.pipelines.audio.content import Content
 from ascnet.pipelines.batches import Examples
 from ascnet.pipelines.corpora.corpus import Corpus
-from ascnet.pipelines.corpora.splits import tie
 from ascnet.pipelines.features.cache import Entry
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.maps import MapStore
-from ascnet.training.cluster import Cluster
-from ascnet.training.learner import Learner
 
 
 @dataclass(frozen=True)
@@ -28,22 +23,17 @@ class Samples:
 
 
 @dataclass
-class Workshop:
+class Dataset:
+    """A corpus, and each feature's cache entry for each of its recordings."""
+
     corpus: Corpus
     clip: ClipFormat
     entries: dict[MapSpec, list[Entry]]
-    cluster: Cluster
     _stores: dict[MapSpec, MapStore] = field(default_factory=dict)
-    _learners: dict[tuple, Learner] = field(default_factory=dict)
 
-    @cached_property
-    def contents(self) -> list[Content]:
-        return [entry.content for entry in next(iter(self.entries.values())) if entry.content]
-
-    @cached_property
-    def ties(self) -> np.ndarray:
-        """Recordings of one group, or with the same audio, share a number."""
-        return tie(self.corpus.column("group"), [content.digest for content in self.contents])
+    def map_shape(self, spec: MapSpec) -> tuple[int, ...]:
+        """(frames, bands, channels) of one clip."""
+        return self.entries[spec][0].shape[1:]
 
     def column(self, name: str, recordings: np.ndarray) -> list[str]:
         values = self.corpus.column(name)
@@ -77,18 +67,6 @@ class Workshop:
                 domains + [""] * (len(names) - len(domains)), sorted(set(domains) - {""})
             ),
         )
-
-    def learner(self, plan: MemberPlan, classes: int) -> Learner:
-        """Kept until `forget_learners`, since tracing a network takes seconds."""
-        if (plan, classes) not in self._learners:
-            domains = len(set(self.corpus.column(plan.domain)) - {""}) * plan.classifier.adversary
-            shape = self.entries[plan.spec][0].shape[1:]
-            learner = Learner(plan, shape, self.clip.seconds, classes, domains, self.cluster)
-            self._learners[plan, classes] = learner
-        return self._learners[plan, classes]
-
-    def forget_learners(self) -> None:
-        self._learners.clear()
 
 
 def _numbered(values: Sequence[str], known: Sequence[str]) -> np.ndarray:

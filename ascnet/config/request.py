@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ascnet.config.layering import Layer, merged, validated
-from ascnet.config.parts import CLASSIFIERS, System
 from ascnet.config.presets import PRESETS
 from ascnet.config.profile import Profile
+from ascnet.config.registry import CLASSIFIERS, System
 from ascnet.config.settings import MEMBER_SECTIONS, Member, Settings
+from ascnet.pipelines.features.catalogue import FEATURES
 from ascnet.pipelines.support.errors import InputError, suggestion
 
 LONG_FRAME_S = 0.5
-SHORT_FRAMED = {"fbank", "logmel", "delta", "hpss", "mel40", "precomputed"}
-NEED_WHOLE_CLIPS = {"mixstyle", "mixmask", "specaugment"}
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,7 @@ class Request:
         return validated(Settings, merged(*map(_run_level, self.layers)))
 
     def resolve(self, profile: Profile) -> Settings:
+        """Every setting of the run and of each member, for a corpus with this profile."""
         clip_s = self.run_settings().clips.length_s or profile.clip_s
         bases = self._bases(profile, clip_s)
         from_data = {
@@ -121,12 +121,10 @@ def unused_name(name: str, taken: dict) -> str:
 def _defaults(system: System, given: Layer) -> Layer:
     classifier = CLASSIFIERS[system.classifier]
     defaults = classifier.defaults
-    if classifier.frame_wise and system.feature in SHORT_FRAMED:
+    if classifier.frame_wise and FEATURES[system.feature].short_frames:
         defaults = merged(defaults, {"features": {"average_s": LONG_FRAME_S}})
     training = given.get("training", {})
-    could_shuffle = not (
-        NEED_WHOLE_CLIPS.intersection(system.augmentations) or training.get("crop_s")
-    )
+    could_shuffle = not (system.augmentations_with("needs_whole_clips") or training.get("crop_s"))
     if classifier.frames_independent and training.get("shuffle_frames", could_shuffle):
         defaults = merged(defaults, {"training": {"shuffle_frames": True, "batch_size": 256}})
     return defaults

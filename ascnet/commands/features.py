@@ -6,16 +6,24 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Literal
 
 import numpy as np
+import typer
 
-from ascnet.config.layering import validated
+from ascnet.commands import options
+from ascnet.config.layering import parse_assignments, validated
 from ascnet.pipelines.audio.clips import ClipFormat, conform
 from ascnet.pipelines.audio.decoding import Source, from_array, open_source
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.corpora.opening import open_inputs
-from ascnet.pipelines.features.catalogue import FEATURES, FeatureSettings, MapSpec, map_spec
-from ascnet.pipelines.support import limits
+from ascnet.pipelines.features.catalogue import (
+    FEATURES,
+    FeatureSettings,
+    MapSpec,
+    check_request,
+    map_spec,
+)
 from ascnet.pipelines.support.cores import in_threads
 from ascnet.pipelines.support.errors import InputError, UnreadableError
 from ascnet.pipelines.support.progress import progress, warn
@@ -23,6 +31,27 @@ from ascnet.pipelines.support.storage import replacing
 from ascnet.quiet import start_tensorflow
 
 _TRACING = threading.Lock()  # or each thread would trace the same function
+
+
+def command(
+    inputs: options.Inputs,
+    feature: Annotated[str, typer.Option(metavar="NAME", help="See `ascnet systems`.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets STEM.npy for each recording.")],
+    channels: Annotated[
+        Literal["mono", "leftright", "avediff"], typer.Option(help="How to mix.")
+    ] = "mono",
+    sample_rate: Annotated[
+        int | None, typer.Option(min=1000, max=768_000, help="By default each file's own.")
+    ] = None,
+    plot: Annotated[bool, typer.Option("--plot", help="Also draw STEM.png.")] = False,
+    assignments: options.Assignments = None,
+    plugin: options.Plugins = None,
+) -> None:
+    given = parse_assignments(assignments or ())
+    given = {key.removeprefix("features."): value for key, value in given.items()}
+    settings = validated(FeatureSettings, given, "features.")
+    extractor = Extractor(feature.lower(), channels, settings, sample_rate)
+    options.exit_if_skipped(_write_features(inputs, extractor, out, plot))
 
 
 def compute_features(
@@ -50,12 +79,13 @@ class Extractor:
     def __post_init__(self) -> None:
         if self.feature == "precomputed":
             raise InputError("precomputed maps are features already. Name one such as logmel.")
-        self.spec(self.rate_hz or limits.SAMPLE_RATES_HZ[0])
+        check_request(self.feature, self.channels, self.settings)
 
     def __call__(
         self, source: Source, start_s: float = 0, end_s: float | None = None
     ) -> np.ndarray:
-        clip = ClipFormat(self.rate_hz or source.rate_hz, 0, 1 if self.channels == "mono" else 2)
+        rate_hz = self.rate_hz or FEATURES[self.feature].rate_hz or source.rate_hz
+        clip = ClipFormat(rate_hz, 0, 1 if self.channels == "mono" else 2)
         blocks = list(conform(source, source.blocks(start_s, end_s), clip))
         waveform = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
         return _front_end(self, clip.rate_hz, *waveform.shape)(waveform[None])[0]
@@ -95,10 +125,11 @@ def _traced(spec: MapSpec, deltas: bool, channels: int) -> Callable[[np.ndarray]
     return lambda waveforms: function(tf.constant(waveforms)).numpy()
 
 
-def write_features(inputs: Sequence[str], extractor: Extractor, out: Path, plot: bool) -> list[str]:
+def _write_features(
+    inputs: Sequence[str], extractor: Extractor, out: Path, plot: bool
+) -> list[str]:
     """A STEM.npy for each recording. Returns what was skipped."""
     recordings, skipped = open_inputs(inputs), []
-
     stems = _stems(recordings)
 
     def write(index: int) -> np.ndarray | str:

@@ -3,16 +3,16 @@
 import math
 from pathlib import Path
 
-import keras
 import numpy as np
 
 from ascnet.config.settings import GanSettings, TrainingSettings
 from ascnet.gans.models import GANS
 from ascnet.gans.networks import GanShape
+from ascnet.networks.building import seeded
 from ascnet.pipelines.batches import Batches, Examples
 from ascnet.pipelines.features import cache
 from ascnet.pipelines.features.catalogue import MapSpec
-from ascnet.training.cluster import Cluster
+from ascnet.training.cluster import current_cluster
 from ascnet.training.loop import Loop
 from ascnet.training.schedules import Schedule
 
@@ -21,10 +21,8 @@ LATE_SHARES = (0.8, 0.85, 0.9, 0.95, 1.0)  # of the epochs
 SAMPLES_PER_PASS = 32
 
 
-def training_batches(
-    examples: Examples, shape: GanShape, classes: int, seed: int, cluster: Cluster
-) -> Batches:
-    size = cluster.batch_size(FRAMES_PER_BATCH if shape.frame_wise else CROPS_PER_BATCH)
+def training_batches(examples: Examples, shape: GanShape, classes: int, seed: int) -> Batches:
+    size = current_cluster().batch_size(FRAMES_PER_BATCH if shape.frame_wise else CROPS_PER_BATCH)
     steps = math.ceil(len(examples) * (examples.store.shape[0] // shape.crop[0]) / size)
     return Batches(examples, classes, size, shape.crop[0], steps, seed)
 
@@ -36,22 +34,23 @@ def generate(
     classes: int,
     settings: GanSettings,
     seed: int,
-    cluster: Cluster,
     checkpoint: Path,
     title: str,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Samples as the cache stores maps, and their classes, which take turns."""
+    """Train a GAN of this kind on the examples, and sample every class equally often.
+
+    Returns (samples, frames, bands, channels) in the cache's encoding, and each one's class.
+    """
     frames = examples.store.shape[0]
     shape = GanShape.for_maps(spec, examples.store.shape)
-    keras.utils.set_random_seed(seed)
-    with cluster.strategy.scope():
-        gan = GANS[kind](shape, classes, settings)
+    with seeded(seed), current_cluster().strategy.scope():
+        gan = GANS[kind](shape, classes, settings, seed)
     gan.adapt(examples)
     training = TrainingSettings(
         epochs=settings.epochs, learning_rate=settings.learning_rate, schedule="constant"
     )
-    _, snapshots = Loop(gan, cluster).run(
-        training_batches(examples, shape, classes, seed, cluster),
+    _, snapshots = Loop(gan).run(
+        training_batches(examples, shape, classes, seed),
         Schedule(training),
         checkpoint,
         title,

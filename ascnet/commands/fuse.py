@@ -3,23 +3,44 @@
 import shutil
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from ascnet.config.layering import Layer, differences, to_toml, validated
-from ascnet.config.resolving import unused_name
-from ascnet.config.settings import Settings
+import typer
+
+from ascnet.commands import options
+from ascnet.config.layering import Layer, differences, parse_assignments, to_toml, validated
+from ascnet.config.request import unused_name
+from ascnet.config.settings import FusionMethod, Settings
 from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.storage import digest_of, write_json, write_text
 from ascnet.quiet import start_tensorflow
+from ascnet.report.summary import print_run
+from ascnet.runs.data import DataRecord
 from ascnet.runs.folders import claimed
-from ascnet.runs.run import DATA, RUN_LAYOUT, SETTINGS, DataRecord, Run
+from ascnet.runs.run import DATA, RUN_LAYOUT, SETTINGS, Run
 
 MUST_MATCH: Any = {
     "clips": {"sample_rate_hz", "length_s", "map_hop_ms"},
     "fold": True,
     "refit": True,
 }
+
+
+def command(
+    runs: Annotated[
+        list[Path], typer.Argument(metavar="RUN...", help="Finished runs on one split.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="RUN", help="A new run folder.")],
+    fusion: Annotated[FusionMethod, typer.Option(help="How members are combined.")] = "average",
+    assignments: options.Assignments = None,
+    overwrite: options.Overwrite = False,
+    plugin: options.Plugins = None,
+) -> None:
+    given = parse_assignments(assignments or ())
+    settings = {key.removeprefix("fusion."): value for key, value in given.items()}
+    print_run(fuse(runs, {"method": fusion} | settings, out, overwrite))
 
 
 def fuse(folders: Sequence[Path], fusion: Layer, out: Path, overwrite: bool = False) -> Run:
@@ -52,23 +73,21 @@ def fuse(folders: Sequence[Path], fusion: Layer, out: Path, overwrite: bool = Fa
         write_text(out / SETTINGS, to_toml(settings))
         write_json(out / DATA, _merged_data(base, sources).model_dump(mode="json"))
         for new, (run, old) in sources.items():
-            for fold in base.folds_and_refit:
-                shutil.copytree(
-                    run.member_folder(fold, old), fused.member_folder(fold, new), dirs_exist_ok=True
-                )
-                if fold is not None and run.gan_folder(fold).exists():
-                    skipped = shutil.ignore_patterns("*.maps")
-                    shutil.copytree(
-                        run.gan_folder(fold),
-                        fused.gan_folder(fold),
-                        ignore=skipped,
-                        dirs_exist_ok=True,
-                    )
+            _copy_member(run, old, fused, new)
         start_tensorflow()
-        from ascnet.tasks.finishing import finish
+        from ascnet.report.results import write_results
 
-        finish(fused)
+        write_results(fused)
     return fused
+
+
+def _copy_member(run: Run, name: str, fused: Run, new_name: str) -> None:
+    """Its networks and scores, and the record of any GAN rounds without their samples."""
+    copy = partial(shutil.copytree, ignore=shutil.ignore_patterns("*.maps"), dirs_exist_ok=True)
+    for fold in run.folds_and_refit:
+        copy(run.member_folder(fold, name), fused.member_folder(fold, new_name))
+        if fold is not None and run.gan_folder(fold).exists():
+            copy(run.gan_folder(fold), fused.gan_folder(fold))
 
 
 def _merged_data(base: Run, sources: dict[str, tuple[Run, str]]) -> DataRecord:

@@ -8,50 +8,43 @@ import numpy as np
 import tensorflow as tf
 
 from ascnet.config.plans import MemberPlan
-from ascnet.networks.building import STANDARDISE, build_network, clip_probabilities
-from ascnet.pipelines.augmentation import Augmenter
-from ascnet.pipelines.augmentation_settings import BATCH_AUGMENTATIONS
+from ascnet.networks.building import STANDARDISE, build_network, clip_outputs, seeded
+from ascnet.pipelines.augmentation import ORDER, Augmenter
 from ascnet.pipelines.batches import Batches, Examples
 from ascnet.pipelines.features.layers import Deltas
 from ascnet.pipelines.features.maps import MapStore
 from ascnet.scoring.metrics import class_weights, log_loss
-from ascnet.training.classifier import ClassifierTrainee
-from ascnet.training.cluster import Cluster
+from ascnet.training.cluster import current_cluster
+from ascnet.training.dataset import Dataset
 from ascnet.training.loop import Loop, assign, diverged
 from ascnet.training.schedules import History, Schedule
+from ascnet.training.steps import ClassifierStep
 
 STATISTICS_CLIPS, STATISTICS_VALUES = 2048, 2**26
 CURVE_CLIPS = 64
 VALUES_PER_PASS = 2**19
 
 
-class Learner:
-    def __init__(
-        self,
-        plan: MemberPlan,
-        map_shape: tuple[int, ...],
-        clip_s: float,
-        classes: int,
-        domains: int,
-        cluster: Cluster,
-    ) -> None:
-        self.plan, self._classes, self._domains, self._cluster = plan, classes, domains, cluster
-        frames, bands, channels = map_shape
-        self._shape = (
-            plan.crop_frames(frames, clip_s),
-            bands,
-            channels * (3 if plan.deltas else 1),
-        )
-        # Scored and saved in float32, whatever it trains in.
-        self.network = build_network(plan, self._shape, classes)
-        with cluster.strategy.scope():
-            self.loop = Loop(self._new_trainee(), cluster)
+class Trainer:
+    """Trains and scores one member's network. `network` holds the latest result, in float32."""
+
+    def __init__(self, plan: MemberPlan, dataset: Dataset, classes: int) -> None:
+        self.plan, self._classes, self._cluster = plan, classes, current_cluster()
+        domains = set(dataset.corpus.column(plan.domain)) - {""}
+        self._domains = len(domains) if plan.classifier.adversary else 0
+        frames, bands, channels = map_shape = dataset.map_shape(plan.spec)
+        crop_frames = plan.crop_frames(frames, dataset.clip.seconds)
+        self._shape = (crop_frames, bands, channels * (3 if plan.deltas else 1))
+        with seeded(0):
+            self.network = build_network(plan, self._shape, classes)
+        with self._cluster.strategy.scope():
+            self.loop = Loop(self._new_step(seed=0))
         maps = keras.Input(map_shape)
-        scorer = keras.Model(
-            maps, clip_probabilities(self.network, Deltas()(maps) if plan.deltas else maps)
-        )
+        outputs = clip_outputs(self.network, Deltas()(maps) if plan.deltas else maps)
         self._score = tf.function(
-            scorer, input_signature=[tf.TensorSpec((None, *map_shape))], autograph=False
+            keras.Model(maps, outputs["probabilities"]),
+            input_signature=[tf.TensorSpec((None, *map_shape))],
+            autograph=False,
         )
 
     def batches(self, examples: Examples, seed: int, steps_like: Examples | None = None) -> Batches:
@@ -60,7 +53,7 @@ class Learner:
         per_clip = training.crops_per_clip or examples.store.shape[0] // frames
         crops = len(steps_like or examples) * per_clip
         size = self._cluster.batch_size(min(training.batch_size, crops))
-        names = tuple(a for a in self.plan.system.augmentations if a in BATCH_AUGMENTATIONS)
+        names = tuple(name for name in self.plan.system.augmentations if name in ORDER)
         return Batches(
             examples,
             self._classes,
@@ -84,19 +77,17 @@ class Learner:
         checkpoint: Path,
         title: str,
     ) -> History:
-        """Train from new weights, and leave the result in `self.network`."""
-        trainee = self.loop.trainee
-        keras.utils.set_random_seed(batches.seed)
-        fresh = self._new_trainee()
+        """Train from new weights, or go on from `checkpoint`. Returns a record of each epoch."""
+        model, fresh = self.loop.model, self._new_step(batches.seed)
         statistics = band_statistics(batches.examples, self.plan.deltas)
         fresh.network.get_layer(STANDARDISE).set_weights(statistics)
-        assign(trainee.variables, [variable.numpy() for variable in fresh.variables])
+        assign(model.variables, [variable.numpy() for variable in fresh.variables])
         if validation and not schedule.follows_validation:
             validation = validation.at_most(CURVE_CLIPS)
 
         def validate() -> dict[str, float]:
             assert validation
-            self.network.set_weights(trainee.network.get_weights())
+            self.network.set_weights(model.network.get_weights())
             scores, truth = self.score(validation.store, validation.clips), validation.labels
             weights = class_weights(truth)
             return {
@@ -107,22 +98,23 @@ class Learner:
         history, (best,) = self.loop.run(
             batches, schedule, checkpoint, title, validate if validation else None
         )
-        trainee.set_weights(best)
-        self.network.set_weights(trainee.network.get_weights())
+        model.set_weights(best)
+        self.network.set_weights(model.network.get_weights())
         return history
 
     def score(self, store: MapStore, clips: np.ndarray) -> np.ndarray:
-        """(clips, classes) of probabilities."""
+        """The probabilities of these clips of the store, (clips, classes)."""
         parts = [self._score(store.whole(some)).numpy() for some in _in_passes(store, clips)]
         scores = np.concatenate([np.empty((0, self._classes), np.float32), *parts])
         if not np.isfinite(scores).all():
             raise diverged(str(self.plan.system), "its scores are not numbers")
         return scores
 
-    def _new_trainee(self) -> ClassifierTrainee:
-        member = self.plan.member
-        network = build_network(self.plan, self._shape, self._classes, member.training.precision)
-        return ClassifierTrainee(network, member, self._domains)
+    def _new_step(self, seed: int) -> ClassifierStep:
+        member, precision = self.plan.member, self.plan.member.training.precision
+        with seeded(seed):
+            network = build_network(self.plan, self._shape, self._classes, precision)
+            return ClassifierStep(network, member, self._domains)
 
 
 def band_statistics(examples: Examples, deltas: bool = False) -> list[np.ndarray]:

@@ -1,4 +1,4 @@
-"""A run's results, from its stored scores: fusion is fitted on validation and scored on test."""
+"""A run's metrics, from its stored scores: fusion is fitted on validation and scored on test."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -10,9 +10,10 @@ import numpy as np
 
 from ascnet.config.presets import PUBLISHED_SYSTEMS, published_fusion
 from ascnet.pipelines.support.storage import read_json
-from ascnet.runs.run import Row, Run
+from ascnet.runs.data import StoredRecording
+from ascnet.runs.run import Run
+from ascnet.scoring.evaluation import Evaluation
 from ascnet.scoring.fusion import Fusion, HeldOut, fit_fusion
-from ascnet.scoring.outcomes import Outcome
 from ascnet.scoring.scores import Scores, per_recording
 from ascnet.version import FORMAT_VERSION
 
@@ -20,7 +21,9 @@ TAU_2019_FOLD_1 = (9185, 4185, 10)  # training clips, test clips, classes
 
 
 @dataclass(frozen=True)
-class Results:
+class RunMetrics:
+    """Fits each fold's fusion on validation scores, and evaluates members and fusions."""
+
     run: Run
 
     @property
@@ -41,23 +44,24 @@ class Results:
         }
 
     @cached_property
-    def tested(self) -> dict[str, Outcome]:
+    def tested(self) -> dict[str, Evaluation]:
         return {method: self.fused(method, "test") for method in self.fusions}
 
     @property
-    def final(self) -> Outcome:
+    def final(self) -> Evaluation:
         return self.tested[self.run.settings.fusion.method]
 
-    def fused(self, method: str, side: str) -> Outcome:
+    def fused(self, method: str, side: str) -> Evaluation:
         parts = []
         for fold, fusion in self.fusions[method].items():
             labels = self.run.data.folds[fold].labels
             scores, owners = self._stacked(fold, side)
             probabilities = per_recording(fusion.apply(scores, labels).numpy(), owners)
             parts.append((self._rows(fold, side), labels, probabilities))
-        return Outcome.pooled(parts)
+        return Evaluation.pooled(parts)
 
-    def metrics(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, Any]:
+        """The contents of `metrics.json`."""
         data, settings = self.run.data, self.run.settings
         summary = self.final.summary()
         self._mark_seen_cities(summary["by_city"])
@@ -81,7 +85,7 @@ class Results:
             "skipped": data.skipped,
         }
 
-    def _rows(self, fold: int, side: str) -> list[Row]:
+    def _rows(self, fold: int, side: str) -> list[StoredRecording]:
         return [self.run.data.rows[index] for index in getattr(self.run.data.folds[fold], side)]
 
     def _selected(self, scores: Scores, fold: int, side: str) -> tuple[np.ndarray, np.ndarray]:
@@ -103,8 +107,8 @@ class Results:
         scores, owners = self._stacked(fold, "validation")
         return HeldOut(self.fused_members, labels, scores, owners, truth, groups, share)
 
-    def _outcome(self, by_fold: Sequence[Scores], side: str) -> Outcome:
-        return Outcome.pooled(
+    def _evaluated(self, by_fold: Sequence[Scores], side: str) -> Evaluation:
+        return Evaluation.pooled(
             [
                 (
                     self._rows(fold, side),
@@ -115,23 +119,24 @@ class Results:
             ]
         )
 
-    def _compared(self, outcome: Outcome) -> dict[str, Any]:
-        return outcome.headline() | {
-            "accuracy_interval": outcome.interval(),
-            "lead_interval": outcome.interval(against=self.final),  # over the final model
+    def _compared(self, evaluation: Evaluation) -> dict[str, Any]:
+        return evaluation.headline() | {
+            "accuracy_interval": evaluation.interval(),
+            "lead_interval": evaluation.interval(against=self.final),  # over the final model
         }
 
     def _system(self, name: str) -> dict[str, Any]:
         run, system = self.run, self.run.settings.members[name].system
         test, validation = (
-            self._outcome([run.scores(fold, name, side) for fold in run.data.folds], side)
+            self._evaluated([run.scores(fold, name, side) for fold in run.data.folds], side)
             for side in ("test", "validation")
         )
         seeds: list[tuple[Path, ...]] = list(
             zip(*(run.networks(fold, name) for fold in run.data.folds))
         )
         by_seed = [
-            self._outcome([Scores.load(p.with_suffix(".npz")) for p in ps], "test") for ps in seeds
+            self._evaluated([Scores.load(p.with_suffix(".npz")) for p in ps], "test")
+            for ps in seeds
         ]
         records = [
             read_json(p)
@@ -142,7 +147,7 @@ class Results:
             "system": system,
             **self._compared(test),
             "validation": validation.headline() if validation.rows else None,
-            "seed_accuracies": [outcome.headline()["accuracy"] for outcome in by_seed],
+            "seed_accuracies": [evaluation.headline()["accuracy"] for evaluation in by_seed],
             "published_percent": PUBLISHED_SYSTEMS.get(system) if self._is_tau_2019 else None,
             "training_seconds": sum(epoch["seconds"] for r in records for epoch in r["history"]),
             "parameters": records[0]["parameters"],

@@ -1,4 +1,4 @@
-"""The classifiers and augmentations by name, system names, and parts that users add."""
+"""Every classifier and augmentation with its traits, system names, and parts that users add."""
 
 import importlib
 import importlib.util
@@ -9,13 +9,53 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ascnet.pipelines.augmentation_settings import BATCH_AUGMENTATIONS
 from ascnet.pipelines.features.catalogue import CHANNELS, FEATURES, Feature
 from ascnet.pipelines.support.errors import InputError, suggestion
+from ascnet.tuning.spaces import Range
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-GENERATORS = {"acgan": "samples from an ACGAN", "cvae": "samples from a CVAE/ACGAN"}
-AUGMENTATIONS = {"none": "", **GENERATORS, **BATCH_AUGMENTATIONS}
+DROPOUT = {"network.dropout": Range(min=0.1, max=0.5)}
+DENSE_UNITS = {"network.dense_units": [256, 512, 1024]}
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """`Augmenter` has a method of the same name, unless it is a generator."""
+
+    summary: str
+    generator: bool = False  # a GAN, which adds samples before training starts
+    needs_time_axis: bool = True
+    needs_whole_clips: bool = False  # so batches cannot be made of single frames
+    needs_mel_bands: bool = False
+    needs_module: str = ""
+    hardens: bool = False  # the member copes with mono files and missing upper bands
+    space: dict[str, Any] = field(default_factory=dict)  # what `tune` searches by default
+
+
+_GAN_SPACE = {"gan.scene_weight": Range(min=0.3, max=3.0, log=True)}
+AUGMENTATIONS = {
+    "none": Augmentation(""),
+    "vary": Augmentation("shift the bands a little, and colour them as another microphone would"),
+    "degrade": Augmentation(
+        "at times remove the upper bands or the stereo image", needs_mel_bands=True, hardens=True
+    ),
+    "mixstyle": Augmentation("mix two clips' band means and deviations", needs_whole_clips=True),
+    "mixmask": Augmentation(
+        "average with another clip inside one time and one frequency band", needs_whole_clips=True
+    ),
+    "specaugment": Augmentation(
+        "blank one time and one frequency band",
+        needs_whole_clips=True,
+        needs_module="tensorflow_io",
+    ),
+    "mixup": Augmentation(
+        "mix two clips and their labels",
+        needs_time_axis=False,
+        space={"augmentation.mixup_alpha": Range(min=0.1, max=1.0, log=True)},
+    ),
+    "acgan": Augmentation("samples from an ACGAN", generator=True, space=_GAN_SPACE),
+    "cvae": Augmentation("samples from a CVAE/ACGAN", generator=True, space=_GAN_SPACE),
+}
 
 
 @dataclass(frozen=True)
@@ -23,15 +63,12 @@ class Classifier:
     summary: str
     # (maps, classes, network settings) -> logits; or where in `ascnet.networks` to find that.
     builder: str | Callable[..., Any]
-    defaults: dict[str, Any] = field(default_factory=dict)  # over IOA's protocol
-    frame_wise: bool = False
-    frames_independent: bool = False
+    defaults: dict[str, Any] = field(default_factory=dict)  # settings that differ from IOA's
+    space: dict[str, Any] = field(default_factory=dict)  # what `tune` also searches by default
+    frame_wise: bool = False  # it gives logits for each frame
+    frames_independent: bool = False  # and looks at no other frame for them
     adversary: bool = False
-
-    @property
-    def is_external(self) -> bool:
-        """Whether building it depends on a user's code or on downloaded weights."""
-        return callable(self.builder) or self.builder == "resnet:resnet"
+    external: bool = False  # building it depends on a user's code or on downloaded weights
 
     def build(self, *arguments: Any) -> Any:
         if callable(self.builder):
@@ -41,12 +78,14 @@ class Classifier:
 
 
 def _dcnn(summary: str, builder: str, **traits: Any) -> Classifier:
-    return Classifier(summary, f"dcnn:{builder}", frame_wise=True, **traits)
+    weight = {"network.adversary_weight": Range(min=0.01, max=3.0, log=True)}
+    space = DROPOUT | DENSE_UNITS | (weight if traits.get("adversary") else {})
+    return Classifier(summary, f"dcnn:{builder}", space=space, frame_wise=True, **traits)
 
 
-def _ours(summary: str, builder: str, network: dict[str, Any], **training: Any) -> Classifier:
+def _cosine(**training: Any) -> dict[str, Any]:
     cosine = {"schedule": "cosine", "batch_size": 32, "learning_rate": 3e-3, "weight_decay": 0.05}
-    return Classifier(summary, builder, {"network": network, "training": cosine | training})
+    return {"training": cosine | training}
 
 
 CLASSIFIERS = {
@@ -61,28 +100,29 @@ CLASSIFIERS = {
     "incepgru_v1": _dcnn("dcnn with Inception modules II, II and GRUs", "incepgru_v1"),
     "incepgru_v2": _dcnn("dcnn with Inception modules I, II and GRUs", "incepgru_v2"),
     "incepgru_v3": _dcnn("incepgru_v1 with 2-D convolutions in its modules", "incepgru_v3"),
-    "cnn9": Classifier("I2R: four blocks and a dense layer", "convolutional:cnn9"),
+    "cnn9": Classifier(
+        "I2R: four blocks and a dense layer", "convolutional:cnn9", space=DENSE_UNITS
+    ),
     "baseline": Classifier(
         "the challenge's baseline",
         "convolutional:baseline",
         {"training": {"schedule": "constant", "patience": 0}},
     ),
-    "compact": _ours("ours: a small residual CNN", "compact:compact", {}, epochs=60, crop_s=2.56),
-    "texture": _ours(
+    "compact": Classifier(
+        "ours: a small residual CNN", "compact:compact", _cosine(epochs=60, crop_s=2.56), DROPOUT
+    ),
+    "texture": Classifier(
         "ours: a dense layer on band statistics",
         "texture:texture",
-        {"dense_units": 512},
-        epochs=60,
-        crop_s=5,
+        _cosine(epochs=60, crop_s=5) | {"network": {"dense_units": 512}},
+        DROPOUT | DENSE_UNITS,
     ),
-    "resnet": _ours(
+    "resnet": Classifier(
         "a pretrained image ResNet, fine-tuned",
         "resnet:resnet",
-        {},
-        epochs=20,
-        crop_s=2.56,
-        batch_size=16,
-        learning_rate=1e-3,
+        _cosine(epochs=20, crop_s=2.56, batch_size=16, learning_rate=1e-3),
+        DROPOUT,
+        external=True,
     ),
 }
 
@@ -115,9 +155,9 @@ class System:
                 raise InputError(f"Unknown {kind} {part!r} in {name}. {suggestion(part, known)}")
         return cls(feature, channels, tuple(a for a in augmentations if a != "none"), classifier)
 
-    @property
-    def generators(self) -> list[str]:
-        return [name for name in self.augmentations if name in GENERATORS]
+    def augmentations_with(self, trait: str) -> list[str]:
+        """The names of its augmentations that have this trait of `Augmentation`."""
+        return [name for name in self.augmentations if getattr(AUGMENTATIONS[name], trait)]
 
     def __str__(self) -> str:
         augmentation = "+".join(self.augmentations) or "none"
@@ -136,7 +176,9 @@ def register_classifier(name: str) -> Callable[[Function], Function]:
     """
 
     def register(build: Function) -> Function:
-        CLASSIFIERS[_free(name)] = Classifier("yours", lambda maps, n, settings: build(maps, n))
+        CLASSIFIERS[_free(name)] = Classifier(
+            "yours", lambda maps, n, _: build(maps, n), external=True
+        )
         return build
 
     return register

@@ -22,7 +22,7 @@ class Labelled(Protocol):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Evaluation:
     rows: Sequence[Labelled]
     labels: list[str]  # the model's and the rows'
     probabilities: np.ndarray
@@ -31,7 +31,7 @@ class Outcome:
     @classmethod
     def pooled(
         cls, parts: Sequence[tuple[Sequence[Labelled], Sequence[str], np.ndarray]]
-    ) -> "Outcome":
+    ) -> "Evaluation":
         """From (rows, a model's labels, its probabilities), for models whose labels may differ."""
         rows = [row for own, _, _ in parts for row in own]
         labels = sorted({row.label for row in rows}.union(*(own for _, own, _ in parts)))
@@ -65,8 +65,8 @@ class Outcome:
             "recordings": len(truth),
         }
 
-    def interval(self, against: "Outcome | None" = None) -> list[float]:
-        """For the accuracy, or for its lead over another outcome on the same rows."""
+    def interval(self, against: "Evaluation | None" = None) -> list[float]:
+        """For the accuracy, or for its lead over another evaluation on the same rows."""
         groups = [row.group for row in self.rows]
         if not against and self.correct.min() == self.correct.max():
             # Resampling would claim certainty. This is Clopper and Pearson's bound.

@@ -6,20 +6,13 @@ import tensorflow as tf
 from ascnet.config.settings import Member
 from ascnet.networks.dcnn import CONVOLUTIONS
 from ascnet.networks.fast import BatchNorm
-from ascnet.networks.layers import GradientReversal
+from ascnet.networks.layers import GradientReversal, cross_entropy
+from ascnet.networks.optimisers import ParameterGroup, descend
 from ascnet.pipelines.augmentation import Batch
-from ascnet.training.optimiser import FusedAdam, descend
 
 ADVERSARY_UNITS = 256
-ADVERSARY_PACE = 3  # times the learning rate: its gradient only helps if it has caught up
-
-
-def cross_entropy(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    """The mean over clips, and over frames if the logits have them. A row of zeros counts 0."""
-    log_probabilities = tf.nn.log_softmax(tf.cast(logits, tf.float32))
-    if logits.shape.rank == 3:
-        log_probabilities = tf.reduce_mean(log_probabilities, axis=1)
-    return -tf.reduce_mean(tf.reduce_sum(targets * log_probabilities, axis=-1))
+# Times the learning rate. The reversed gradient is of use only if the adversary keeps up.
+ADVERSARY_RATE = 3
 
 
 def adversary_ramp(progress: tf.Tensor) -> tf.Tensor:
@@ -27,7 +20,9 @@ def adversary_ramp(progress: tf.Tensor) -> tf.Tensor:
     return tf.tanh(50 * progress)
 
 
-class ClassifierTrainee(keras.Model):
+class ClassifierStep(keras.Model):
+    """A network with its `train_step`. With `domains`, an adversary tries to tell them apart."""
+
     def __init__(self, network: keras.Model, member: Member, domains: int) -> None:
         super().__init__()
         self.network, self.adversary = network, None
@@ -39,18 +34,18 @@ class ClassifierTrainee(keras.Model):
             self.adversary = keras.Sequential(
                 [
                     keras.Input(convolved.shape[1:]),
-                    BatchNorm(),  # or the convolutions fool it by growing, and hide nothing
+                    # Without this, the convolutions could raise its loss just by scaling up.
+                    BatchNorm(),
                     keras.layers.Dense(ADVERSARY_UNITS, activation="relu"),
                     keras.layers.Dense(domains),
                 ]
             )
         self.built = True
         decay = member.training.weight_decay
-        self.optimisers = [FusedAdam(self.network.trainable_variables, weight_decay=decay)]
+        self.groups = [ParameterGroup(self.network.trainable_variables, weight_decay=decay)]
         if self.adversary:
-            self.optimisers += [
-                FusedAdam(self.adversary.trainable_variables, 0.5, pace=ADVERSARY_PACE)
-            ]
+            variables = self.adversary.trainable_variables
+            self.groups.append(ParameterGroup(variables, ADVERSARY_RATE, beta_1=0.5))
 
     def losses_of(self, batch: Batch) -> dict[str, tf.Tensor]:
         outputs = self.network(batch["maps"], training=True)
@@ -69,5 +64,5 @@ class ClassifierTrainee(keras.Model):
         with tf.GradientTape(persistent=True) as tape:
             losses = self.losses_of(batch)
             total = tf.add_n([*losses.values(), *self.network.losses])
-        descend(tape, dict.fromkeys(self.optimisers, total))
+        descend(tape, dict.fromkeys(self.groups, total))
         return losses

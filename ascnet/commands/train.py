@@ -1,0 +1,137 @@
+"""`ascnet train` and `ascnet.fit`: from a corpus to a finished run."""
+
+import json
+import os
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ascnet.commands import options
+from ascnet.config.experiment import Experiment, read_corpus
+from ascnet.config.layering import flattened, nested, parse_assignments, read_toml
+from ascnet.config.request import Request
+from ascnet.config.settings import FusionMethod
+from ascnet.pipelines.support.progress import say
+from ascnet.quiet import start_tensorflow
+from ascnet.report.summary import print_run
+from ascnet.runs.folders import claimed
+from ascnet.runs.run import RUN_LAYOUT, SETTINGS, TENSORBOARD, Run
+
+
+def command(
+    data: options.Data = "demo",
+    system: options.Systems = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="By default a folder in runs/.")
+    ] = None,
+    fold: Annotated[str | None, typer.Option(metavar="N|all", help="The fold to test on.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The first seed.")] = None,
+    seeds: Annotated[int | None, typer.Option(help="Networks to average per member.")] = None,
+    epochs: options.Epochs = None,
+    refit: Annotated[
+        bool, typer.Option("--refit", help="After scoring, train on all clips.")
+    ] = False,
+    fusion: Annotated[FusionMethod | None, typer.Option(help="How members are combined.")] = None,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    overwrite: options.Overwrite = False,
+    tensorboard: Annotated[
+        bool, typer.Option("--tensorboard", help="Also write TensorBoard logs.")
+    ] = False,
+    plugin: options.Plugins = None,
+) -> None:
+    with options.resumable():
+        run = fit(
+            data,
+            system=system or (),
+            out=out,
+            fold=fold,
+            seed=seed,
+            seeds=seeds,
+            epochs=epochs,
+            refit=refit or None,
+            fusion=fusion,
+            config=config,
+            settings=parse_assignments(assignments or ()),
+            overwrite=overwrite,
+            tensorboard=tensorboard,
+        )
+    from ascnet.training.cluster import current_cluster
+
+    if current_cluster().is_chief:
+        print_run(run)
+    options.exit_if_skipped(run.data.skipped)
+
+
+def fit(
+    data: str | os.PathLike = "demo",
+    *,
+    system: str | Sequence[str] = (),
+    out: str | os.PathLike | None = None,
+    fold: int | str | None = None,
+    seed: int | None = None,
+    seeds: int | None = None,
+    epochs: int | None = None,
+    refit: bool | None = None,
+    fusion: str | None = None,
+    config: str | os.PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    tensorboard: bool = False,
+) -> Run:
+    """Train, fuse, score and save, as `ascnet train` does, going on with unfinished work in `out`.
+
+    The arguments are the command's options. `settings` is `--set`, as in
+    `{"training.learning_rate": 1e-4}`. Input that cannot be used raises `ascnet.InputError`.
+    """
+    flags = {"fold": fold, "seed": seed, "seeds": seeds, "refit": refit, "fusion.method": fusion}
+    given = {key: value for key, value in flags.items() if value is not None}
+    layers = [read_toml(Path(config)) if config else {}, nested(settings or {}), nested(given)]
+    request = Request([system] if isinstance(system, str) else system, layers, epochs)
+    survey = read_corpus(data if isinstance(data, str) else Path(data), request.run_settings())
+    experiment = Experiment.plan(survey, request)
+    folder = Path(out).expanduser() if out else experiment.default_folder
+    return train(experiment, folder, overwrite=overwrite, tensorboard=tensorboard)
+
+
+def train(experiment: Experiment, folder: Path, *, overwrite: bool, tensorboard: bool) -> Run:
+    """Carry an experiment out in a run folder: features, then members, then results."""
+    start_tensorflow()
+    from ascnet.report.results import write_results
+    from ascnet.training.cluster import current_cluster
+    from ascnet.training.curves import logging_curves
+    from ascnet.training.members import extract_features, train_members
+
+    cluster = current_cluster()
+    folder = cluster.join(experiment.identity, folder)
+    with claimed(folder, RUN_LAYOUT, experiment.identity, overwrite):
+        cluster.mirror(folder)
+        run = Run(folder)
+        if cluster.agree(run.is_finished):
+            say(f"{folder} is already finished.")
+            return run
+        _describe(experiment, folder)
+        experiment, dataset = extract_features(experiment)
+        with logging_curves(folder / TENSORBOARD if tensorboard else None):
+            train_members(experiment, dataset, run)
+        write_results(run)
+    return run
+
+
+def _describe(experiment: Experiment, folder: Path) -> None:
+    corpus, clip = experiment.survey.corpus, experiment.clip
+    audio = f"{clip.rate_hz:g} Hz, {'stereo' if clip.channels > 1 else 'mono'}"
+    say(
+        f"{corpus.name}{' (synthetic)' * corpus.synthetic}: {len(corpus.recordings)} recordings, "
+        f"{len(set(corpus.column('label')))} classes; clips of {clip.seconds:g} s, "
+        f"{f'{clip.bands} bands' if clip.bands else audio}."
+    )
+    for name, member in experiment.settings.members.items():
+        chosen = flattened(member.model_dump(exclude={"system"}, exclude_defaults=True))
+        say(f"  {name}" + f": {member.system}" * (name != member.system))
+        if line := " ".join(f"{key}={json.dumps(value)}" for key, value in chosen):
+            say(textwrap.fill(line, 100, initial_indent=" " * 4, subsequent_indent=" " * 4))
+    say(f"Every setting is in {folder / SETTINGS}; to change them, edit a copy for --config.")

@@ -1,0 +1,159 @@
+"""`ascnet tune`: a search over settings, judged on validation recordings."""
+
+import shlex
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from ascnet.commands import options
+from ascnet.config.experiment import Experiment, read_corpus
+from ascnet.config.layering import merged, nested, parse_assignments, read_toml, to_toml, validated
+from ascnet.config.request import Request
+from ascnet.config.spaces import default_space
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.progress import say
+from ascnet.pipelines.support.spreadsheets import write_table
+from ascnet.pipelines.support.storage import is_intact, read_json, remove, write_json, write_text
+from ascnet.quiet import start_tensorflow
+from ascnet.report.summary import print_table
+from ascnet.runs.folders import Layout, claimed
+from ascnet.training.trials import run_trial, trial_process
+from ascnet.tuning.spaces import SearchSettings, extremes
+
+if TYPE_CHECKING:
+    from ascnet.tuning.search import Trial
+
+MOST_ROWS = 20
+STATE, START, BEST, TABLE, WORK = "search.json", "start.json", "best.toml", "trials.csv", "training"
+JOB_LAYOUT = Layout("job.json", work=STATE, ours=(STATE, START, BEST, TABLE, WORK))
+
+
+def command(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The job's folder.")],
+    data: options.Data = "demo",
+    system: options.Systems = None,
+    config: options.Config = None,
+    trials: Annotated[int | None, typer.Option(min=1, help="How many settings to try.")] = None,
+    search: Annotated[
+        Literal["random", "bayesian", "hyperband"] | None, typer.Option(help="By default random.")
+    ] = None,
+    epochs: options.Epochs = None,
+    assignments: options.Assignments = None,
+    overwrite: options.Overwrite = False,
+    plugin: options.Plugins = None,
+) -> None:
+    flags = {"tune.trials": trials, "tune.search": search}
+    given = parse_assignments(assignments or ()) | {k: v for k, v in flags.items() if v}
+    request = Request(system or (), [read_toml(config) if config else {}, nested(given)], epochs)
+    with options.resumable():
+        ranking = tune(data, request, out, overwrite)
+    if ranking:
+        _print_ranking(ranking, data, out)
+
+
+def tune(data: str, request: Request, out: Path, overwrite: bool) -> list["Trial"]:
+    """The trials, best first. A worker of a distributed search returns none."""
+    search = validated(SearchSettings, merged(*request.layers).get("tune", {}), "tune.")
+    start = Experiment.plan(read_corpus(data, request.run_settings()), request)
+    job = TuningJob.plan(start, request, search)
+    start_tensorflow()
+    from ascnet.tuning.search import is_worker
+
+    if is_worker():
+        with tempfile.TemporaryDirectory() as scratch:
+            job.run_trials(Path(scratch), with_start=False)
+        return []
+    with claimed(out, JOB_LAYOUT, job.identity, overwrite):
+        say(f"Searching {', '.join(job.search.space)} in up to {search.trials} trials.")
+        ranking = sorted(job.run_trials(out), key=lambda one: one.scores.get("cost", float("inf")))
+        job.write_results(ranking, out)
+    return ranking
+
+
+@dataclass(frozen=True)
+class TuningJob:
+    start: Experiment
+    request: Request
+    search: SearchSettings
+
+    @classmethod
+    def plan(cls, start: Experiment, request: Request, search: SearchSettings) -> "TuningJob":
+        """Raises `InputError` if the search cannot work."""
+        if start.settings.fold == "all":
+            raise InputError("Tune on one fold: each fold's validation clips are another's tests.")
+        if not len(next(iter(start.splits.values())).validation):
+            raise InputError("Tuning needs validation recordings, so classes with more groups.")
+        space = search.space or default_space(start.plans)
+        job = cls(start, request, search.model_copy(update={"space": space}))
+        for key, dimension in space.items():
+            if key.split(".")[0] in ("split", "fold"):
+                raise InputError(
+                    f"{key} cannot be tuned: trials must share their validation clips."
+                )
+            for value in extremes(dimension):
+                job.request_for({key: value}).resolve(start.profile)
+        return job
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        search = self.search.model_dump(mode="json", exclude={"trials", "worker_timeout_s"})
+        return self.start.identity | {"tune": search}
+
+    def request_for(self, values: dict[str, Any], epochs: int | None = None) -> Request:
+        layers = [*self.request.layers, nested(values)]
+        return replace(self.request, layers=layers, epoch_cap=epochs or self.request.epoch_cap)
+
+    def run_trials(self, folder: Path, with_start: bool = True) -> list["Trial"]:
+        """The starting settings are tried too, so that the best is never worse than they are."""
+        from ascnet.tuning.search import Trial, search
+
+        epochs = max(plan.member.training.epochs for plan in self.start.plans.values())
+        with trial_process() as pool:
+
+            def evaluate(trial: Trial) -> Any:
+                request = self.request_for(trial.values, trial.epochs)
+                work, objective = folder / WORK / trial.name, self.search.objective
+                return pool.submit(
+                    run_trial, self.start.survey, request, work, trial.name, objective
+                )
+
+            state = read_json(folder / STATE) if (folder / STATE).exists() else None
+            trials = search(
+                self.search, epochs, evaluate, state, lambda new: write_json(folder / STATE, new)
+            )
+            if not with_start:
+                return trials
+            start = Trial("start", {}, None, {})
+            if not is_intact(folder / START):
+                write_json(folder / START, evaluate(start).result())
+        remove(folder / WORK)
+        return [replace(start, scores=read_json(folder / START)), *trials]
+
+    def write_results(self, ranking: list["Trial"], out: Path) -> None:
+        if not (best := ranking[0]).scores:
+            raise InputError("Every trial failed.")
+        fold = self.start.settings.fold
+        request = self.request_for(best.values | {"fold": fold, "tuned_on_fold": fold}, best.epochs)
+        write_text(out / BEST, to_toml(request.resolve(self.start.profile)))
+        columns = ["log_loss", "accuracy", "epochs", *self.search.space]
+        cells = (trial.scores | trial.values | {"epochs": trial.epochs} for trial in ranking)
+        rows = [[trial.name, *map(own.get, columns)] for trial, own in zip(ranking, cells)]
+        write_table(out / TABLE, [["trial", *columns], *rows])
+
+
+def _print_ranking(ranking: list["Trial"], data: str, out: Path) -> None:
+    def short(value: Any) -> str:
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    keys = list(dict.fromkeys(key for trial in ranking for key in trial.values))
+    rows = [
+        [trial.name, *(short(trial.scores.get(m, "failed")) for m in ("log_loss", "accuracy"))]
+        + [short(trial.values.get(key, "")) for key in keys]
+        for trial in ranking[:MOST_ROWS]
+    ]
+    print_table(["trial", "log loss", "accuracy", *keys], rows)
+    print("\nThese are validation scores, and the best of many is flattered. For a test score:")
+    print(" ", shlex.join(["ascnet", "train", "--data", data, "--config", str(out / BEST)]))

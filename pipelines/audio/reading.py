@@ -1,0 +1,69 @@
+"""One pass over a recording, which gives its samples or clips and measures its `Content`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import xxhash
+
+from ascnet.pipelines.audio.clips import ClipFormat, clips_of
+from ascnet.pipelines.audio.content import Content, bandwidth_hz
+from ascnet.pipelines.audio.decoding import Source, open_source
+from ascnet.pipelines.corpora.corpus import Recording
+
+FULL_SCALE = 0.99
+
+
+class Reader:
+    def __init__(self, source: Source, start_s: float = 0, end_s: float | None = None) -> None:
+        self.source, self._span_s = source, (start_s, end_s)
+        self._hash = xxhash.xxh3_64()
+        self._length = self._at_full_scale = 0
+        self._peak = self._bandwidth_hz = 0.0
+        self._stereo = False
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """Blocks of (samples, channels), or of (frames, bands, channels), at the file's rate."""
+        for block in self.source.blocks(*self._span_s):
+            self._hash.update(np.ascontiguousarray(block).data)
+            self._length += len(block)
+            self._peak = max(self._peak, float(block.max()), -float(block.min()))
+            if not self.source.bands:
+                self._measure_audio(block)
+            yield block
+
+    def clips(self, clip_format: ClipFormat) -> Iterator[np.ndarray]:
+        """Clips of `clip_format.shape`."""
+        return clips_of(self.source, self.blocks(), clip_format)
+
+    def content(self) -> Content:
+        """The content of all that has been read so far."""
+        source = self.source
+        return Content(
+            digest=self._hash.hexdigest(),
+            seconds=self._length / source.rate_hz,
+            rate_hz=source.rate_hz,
+            channels=source.channels,
+            bands=source.bands,
+            stereo=self._stereo,
+            bandwidth_hz=self._bandwidth_hz,
+            peak=self._peak,
+            full_scale_share=self._at_full_scale / max(self._length * source.channels, 1),
+        )
+
+    def _measure_audio(self, block: np.ndarray) -> None:
+        self._bandwidth_hz = self._bandwidth_hz or bandwidth_hz(block[:, 0], self.source.rate_hz)
+        if not self._stereo and block.shape[1] > 1:
+            self._stereo = bool((block[::61, 0] != block[::61, 1]).any())
+        if self._peak >= FULL_SCALE:
+            self._at_full_scale += int(np.count_nonzero(np.abs(block) >= FULL_SCALE))
+
+
+@contextmanager
+def open_recording(recording: Recording | Source, map_rate_hz: float) -> Iterator[Reader]:
+    """A reader for a file or a stretch of one, or for an array or stream that is already open."""
+    if isinstance(recording, Source):
+        yield Reader(recording)
+    else:
+        with open_source(recording.path, map_rate_hz) as source:
+            yield Reader(source, recording.start_s, recording.end_s)
