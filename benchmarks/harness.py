@@ -88,13 +88,14 @@ def data_folder() -> Path:
 
 def open_dataset(data: Path, system: str, settings: dict[str, object]) -> tuple:
     """The dataset, plan, split and labels that `train` would use for one system."""
-    from ascnet.config.experiment import Experiment, read_corpus
+    from ascnet.config.experiment import Experiment, read_corpus, with_groups_and_folds
     from ascnet.config.layering import nested
     from ascnet.config.request import Request
     from ascnet.training.members import extract_features
 
     request = Request([system], [nested(settings)])
-    experiment = Experiment.plan(read_corpus(data, request.run_settings()), request)
+    asked = request.run_settings()
+    experiment = Experiment.plan(with_groups_and_folds(read_corpus(data, asked), asked), request)
     experiment, dataset = extract_features(experiment)
     (plan,), (split,) = experiment.plans.values(), experiment.splits.values()
     return dataset, plan, split, sorted(set(dataset.corpus.column("label")))

@@ -1,5 +1,6 @@
 """`ascnet evaluate`: scoring a model on labelled recordings that it has not met."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,19 +9,26 @@ import numpy as np
 import typer
 
 from ascnet.commands import options
-from ascnet.inference.model import load
-from ascnet.pipelines.corpora.corpus import spelling_key
-from ascnet.pipelines.corpora.opening import open_labelled
-from ascnet.pipelines.corpora.splits import merge_groups, with_folds
-from ascnet.pipelines.corpora.survey import survey_corpus
+from ascnet.config.experiment import Sources, read_corpus
+from ascnet.config.layering import validated
+from ascnet.config.settings import Settings
+from ascnet.inference.model import Model, load
+from ascnet.pipelines.corpora.corpus import Recording, spelling_key
+from ascnet.pipelines.corpora.groups import with_groups
+from ascnet.pipelines.corpora.splits import with_folds
+from ascnet.pipelines.corpora.survey import Survey
 from ascnet.pipelines.support.errors import InputError, first_few
+from ascnet.pipelines.support.outputs import check_output, output
 from ascnet.pipelines.support.progress import warn
 from ascnet.pipelines.support.spreadsheets import write_table
 from ascnet.pipelines.support.storage import write_json, write_text
 from ascnet.report.summary import print_score, print_table, score_row
-from ascnet.runs.run import METRICS, PREDICTIONS, RECORD, REPORT
+from ascnet.runs.memory import met_recordings
+from ascnet.runs.run import METRICS, PREDICTIONS, REPORT
 from ascnet.scoring.evaluation import Evaluation
 from ascnet.version import FORMAT_VERSION
+
+FILES = (PREDICTIONS, REPORT, METRICS)
 
 
 def command(
@@ -32,68 +40,82 @@ def command(
     ] = None,
     plugin: options.Plugins = None,
 ) -> None:
-    metrics = evaluate(model, data, fold, out)
-    rows = [score_row(name, figures) for name, figures in metrics["by_class"].items()]
-    print_table(["class", "accuracy", "log loss"], rows)
-    print_score(metrics)
     if out:
-        print(f"The report is {out / REPORT}.")
-    options.exit_if_skipped(metrics["skipped"])
-
-
-def evaluate(model_path: Path, data: str, fold: int | None, out: Path | None) -> dict[str, Any]:
-    """Recordings that the model trained on are left out, with the rest of their groups."""
-    if out and (out / RECORD).exists():
-        raise InputError(f"{out} is a run, whose results would be lost. Choose another --out.")
-    model = load(model_path)
-    split = model.card.split
-    corpus = open_labelled(data, split["group_pattern"], strict=False)
-    recordings = list(corpus.recordings)
-    if fold is not None:
-        corpus = with_folds(
-            merge_groups(survey_corpus(corpus, model.card.clip.rate_hz).corpus),
-            split["folds"],
-            split["seed"],
-        )
-        recordings = [
-            corpus.recordings[i] for i in corpus.side(corpus.chosen_folds(fold)[0], "test")
-        ]
-    skipped, trained_on = list(corpus.skipped), set(model.card.trained_on)
-    scored = list(model.predictor().readable(recordings, skipped))
-    met = {r.group or r.name for r, one in scored if one.content.digest in trained_on}
-    fresh = [(r, one) for r, one in scored if (r.group or r.name) not in met]
-    if not fresh:
-        raise InputError(
-            f"The model trained on these recordings of {data}, or on others from the same places, "
-            "so a score on them would mean nothing. Evaluate it on new recordings."
-        )
-    if left_out := len(scored) - len(fresh):
-        warn(f"Left out {left_out} recordings: the model trained on them or on their groups.")
-    spelling = {spelling_key(label): label for label in model.labels}
-    rows = [
-        replace(r, name=r.title, label=spelling.get(spelling_key(r.label), r.label))
-        for r, _ in fresh
-    ]
-    evaluation = Evaluation.pooled(
-        [(rows, model.labels, np.stack([one.probabilities for _, one in fresh]))]
-    )
-    if not evaluation.known.any():
-        raise InputError(
-            f"No label of {data} ({first_few(sorted({row.label for row in rows}))}) is one of the "
-            f"model's ({first_few(model.labels)})."
-        )
+        check_output("evaluate", *(out / name for name in FILES))
+    opened = load(model)
+    survey = _read(data, opened, needs_folds=fold is not None)
+    met, caveats = met_recordings(model, opened.card, survey)
+    recordings, left_out = _unmet(survey, met, fold)
+    skipped = list(survey.corpus.skipped)
+    evaluation = _evaluate(opened, recordings, skipped)
     metrics = {
         "format_version": FORMAT_VERSION,
-        "corpus": corpus.name,
-        "synthetic": corpus.synthetic,
+        "corpus": survey.corpus.name,
+        "synthetic": survey.corpus.synthetic,
         **evaluation.summary(),
         "left_out_as_trained_on": left_out,
+        "not_checked": caveats,
         "skipped": skipped,
     }
     if out:
-        from ascnet.report.page import evaluation_report
+        _write(evaluation, metrics, out)
+    rows = [score_row(name, figures) for name, figures in metrics["by_class"].items()]
+    print_table(["class", "accuracy", "log loss"], rows)
+    print_score(metrics)
+    print(*caveats, *([f"The report is {out / REPORT}."] if out else []), sep="\n")
+    options.exit_if_skipped(skipped)
 
-        write_table(out / PREDICTIONS, evaluation.table())
-        write_text(out / REPORT, evaluation_report(evaluation, metrics))
-        write_json(out / METRICS, metrics)
-    return metrics
+
+def _read(data: Sources, model: Model, needs_folds: bool) -> Survey:
+    """The corpus, with the classes renamed and the groups found as they were for training."""
+    card = model.card
+    clips = {"map_hop_ms": 1000 / card.sample_rate} if card.bands else {}
+    asked = validated(Settings, {"split": card.split, "corpus": card.corpus, "clips": clips})
+    survey = read_corpus(data, asked, strict=False)
+    corpus = with_groups(survey, asked.split.groups_from_names is not False)
+    if needs_folds:
+        corpus = with_folds(corpus, asked.split.folds, asked.split.seed)
+    return replace(survey, corpus=corpus)
+
+
+def _unmet(survey: Survey, met: np.ndarray, fold: int | None) -> tuple[list[Recording], int]:
+    """The recordings to score, and how many are left out with the groups of those in `met`."""
+    corpus, groups = survey.corpus, np.array(survey.corpus.column("group"))
+    wanted = (
+        np.arange(len(groups)) if fold is None else corpus.side(*corpus.chosen_folds(fold), "test")
+    )
+    unmet = wanted[~np.isin(groups[wanted], groups[met])]
+    if not len(unmet):
+        raise InputError(
+            f"The model trained on these recordings of {corpus.name}, on copies of them, or on "
+            "others from the same places, so a score on them would mean nothing. Evaluate it on "
+            "new recordings."
+        )
+    if left_out := len(wanted) - len(unmet):
+        warn(f"Left out {left_out} recordings: the model trained on their sound or their groups.")
+    return [corpus.recordings[index] for index in unmet], left_out
+
+
+def _evaluate(model: Model, recordings: list[Recording], skipped: list[str]) -> Evaluation:
+    spelling = {spelling_key(label): label for label in model.labels}
+    if not any(spelling_key(recording.label) in spelling for recording in recordings):
+        raise InputError(
+            f"No label of the data ({first_few(sorted({r.label for r in recordings}))}) is one of "
+            f"the model's ({first_few(model.labels)})."
+        )
+    rows, probabilities = [], []
+    for recording, prediction in model.predictor().readable(recordings, skipped):
+        label = spelling.get(spelling_key(recording.label), recording.label)
+        rows.append(replace(recording, name=recording.title, label=label))
+        probabilities.append(prediction.probabilities)
+    return Evaluation.pooled([(rows, model.labels, np.stack(probabilities))])
+
+
+def _write(evaluation: Evaluation, metrics: dict[str, Any], out: Path) -> None:
+    from ascnet.report.page import evaluation_report
+
+    with ExitStack() as stack:  # none is replaced until all are whole
+        paths = {name: stack.enter_context(output("evaluate", out / name)) for name in FILES}
+        write_table(paths[PREDICTIONS], evaluation.table())
+        write_text(paths[REPORT], evaluation_report(evaluation, metrics))
+        write_json(paths[METRICS], metrics)

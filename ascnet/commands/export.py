@@ -1,11 +1,13 @@
 """`ascnet export`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from ascnet.commands import options
+from ascnet.pipelines.support.errors import InputError
 from ascnet.quiet import start_tensorflow
 
 
@@ -21,12 +23,25 @@ def command(
     ] = False,
     plugin: options.Plugins = None,
 ) -> None:
+    form = form or _format_of(out)
     start_tensorflow()
     from ascnet.inference.export import export
 
-    form = form or ("litert" if out.suffix == ".tflite" else "savedmodel")
     exported = export(model, out, form, quantise)
     print(
         f"Wrote {out}: {exported.size / 1e6:.1f} MB, {exported.latency_s * 1000:.1f} ms a clip, "
         f"largest difference from the source {exported.largest_difference:.1e}."
     )
+
+
+def _format_of(out: Path) -> Literal["savedmodel", "litert"]:
+    """A name with a file's suffix asks for that kind of file. A version, such as `.v2`, is none."""
+    suffix = out.suffix.lower()
+    if suffix == ".tflite":
+        return "litert"
+    if re.fullmatch(r"\.(?!v\d|saved_?model)[a-z]\w*", suffix) and not out.is_dir():
+        raise InputError(
+            f"ascnet does not export {suffix} files. Name a .tflite file for LiteRT, or a folder "
+            "for a SavedModel (add --format savedmodel to keep this name)."
+        )
+    return "savedmodel"

@@ -17,6 +17,7 @@ from ascnet.pipelines.audio.clips import ClipFormat, conform
 from ascnet.pipelines.audio.decoding import Source, from_array, open_source
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.corpora.opening import open_inputs
+from ascnet.pipelines.corpora.survey import check_stretches
 from ascnet.pipelines.features.catalogue import (
     FEATURES,
     FeatureSettings,
@@ -26,8 +27,8 @@ from ascnet.pipelines.features.catalogue import (
 )
 from ascnet.pipelines.support.cores import in_threads
 from ascnet.pipelines.support.errors import InputError, UnreadableError
+from ascnet.pipelines.support.outputs import check_output, output
 from ascnet.pipelines.support.progress import progress, warn
-from ascnet.pipelines.support.storage import replacing
 from ascnet.quiet import start_tensorflow
 
 _TRACING = threading.Lock()  # or each thread would trace the same function
@@ -131,6 +132,9 @@ def _write_features(
     """A STEM.npy for each recording. Returns what was skipped."""
     recordings, skipped = open_inputs(inputs), []
     stems = _stems(recordings)
+    suffixes = ["npy", "png"] if plot else ["npy"]
+    check_output("features", *(out / f"{stem}.{suffix}" for stem in stems for suffix in suffixes))
+    check_stretches(recordings, 1)
 
     def write(index: int) -> np.ndarray | str:
         recording, stem = recordings[index], stems[index]
@@ -139,7 +143,7 @@ def _write_features(
                 maps = extractor(source, recording.start_s, recording.end_s)
         except UnreadableError as error:
             return recording.complaint(str(error))
-        with replacing(out / f"{stem}.npy") as partial:
+        with output("features", out / f"{stem}.npy") as partial:
             np.save(partial, maps)
         return maps
 
@@ -152,7 +156,8 @@ def _write_features(
             elif plot:
                 from ascnet.report.plots import feature_map, save
 
-                save(feature_map(outcome, f"{stem}: {extractor.feature}"), out / f"{stem}.png")
+                with output("features", out / f"{stem}.png") as partial:
+                    save(feature_map(outcome, f"{stem}: {extractor.feature}"), partial)
             advance()
     if len(skipped) == len(recordings):
         raise InputError("No recording could be read.")

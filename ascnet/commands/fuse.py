@@ -19,6 +19,7 @@ from ascnet.quiet import start_tensorflow
 from ascnet.report.summary import print_run
 from ascnet.runs.data import DataRecord
 from ascnet.runs.folders import claimed
+from ascnet.runs.memory import FINGERPRINTS
 from ascnet.runs.run import DATA, RUN_LAYOUT, SETTINGS, Run
 
 MUST_MATCH: Any = {
@@ -64,21 +65,23 @@ def fuse(folders: Sequence[Path], fusion: Layer, out: Path, overwrite: bool = Fa
     settings = validated(
         Settings, base.settings.model_dump() | {"members": members, "fusion": fusion}
     )
-    identity = {
+    record = {
         "settings": settings.model_dump(mode="json"),
         "data": {"runs": digest_of([run.metrics for run in runs])},
     }
-    with claimed(out, RUN_LAYOUT, identity, overwrite):
-        fused = Run(out)
-        write_text(out / SETTINGS, to_toml(settings))
-        write_json(out / DATA, _merged_data(base, sources).model_dump(mode="json"))
+    with claimed(out, RUN_LAYOUT, record, overwrite) as work:
+        fused = Run(work)
+        write_text(work / SETTINGS, to_toml(settings))
+        write_json(work / DATA, _merged_data(base, sources).model_dump(mode="json"))
+        if (base.folder / FINGERPRINTS).exists():
+            shutil.copyfile(base.folder / FINGERPRINTS, work / FINGERPRINTS)
         for new, (run, old) in sources.items():
             _copy_member(run, old, fused, new)
         start_tensorflow()
         from ascnet.report.results import write_results
 
         write_results(fused)
-    return fused
+    return Run(out)
 
 
 def _copy_member(run: Run, name: str, fused: Run, new_name: str) -> None:

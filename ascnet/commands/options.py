@@ -20,13 +20,14 @@ def _load_plugins(sources: list[str] | None) -> None:
             load_plugin(source)
 
 
-Data = Annotated[
-    str,
-    typer.Option(
-        metavar="DATA",
-        help="A folder per class, a manifest, a DCASE corpus, or demo, esc10, esc50 or tau2019.",
-    ),
-]
+_DATA = typer.Option(
+    "--data",
+    metavar="DATA",
+    help="A folder per class, a manifest, a DCASE corpus, or demo, esc10, esc50 or tau2019. "
+    "Repeat it to join several.",
+)
+Data = Annotated[list[str], _DATA]
+DataOrDemo = Annotated[list[str] | None, _DATA]
 ModelPath = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A run folder, its model.keras, or an export.")
 ]
@@ -62,7 +63,9 @@ def resumable() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        typer.echo("\nStopped. Run the same command again to go on.", err=True)
+        typer.echo(
+            "\nStopped. Run the same command again (without --overwrite) to go on.", err=True
+        )
         raise typer.Exit(INTERRUPTED) from None
 
 

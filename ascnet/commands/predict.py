@@ -1,12 +1,12 @@
 """`ascnet predict`: labels or timelines for files, folders and corpora."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from ascnet.commands import options
@@ -15,11 +15,12 @@ from ascnet.inference.formats import FORMATS, Item
 from ascnet.inference.model import load
 from ascnet.inference.predictor import Prediction
 from ascnet.inference.timeline import segments
-from ascnet.pipelines.audio.decoding import SUFFIXES
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.corpora.opening import open_inputs
+from ascnet.pipelines.corpora.survey import check_stretches
 from ascnet.pipelines.support.errors import InputError, suggestion
-from ascnet.pipelines.support.storage import text_file
+from ascnet.pipelines.support.outputs import check_output, output
+from ascnet.pipelines.support.storage import open_text
 
 UNKNOWN = "unknown"
 MOST_PLOTTED = 40
@@ -57,25 +58,30 @@ def command(
     timeline = timeline or bool(plot) or not FORMATS[form].recordings
     recordings = open_inputs(inputs, relative=FORMATS[form].challenge)
     _check_format(form, timeline, plot, len(recordings))
-    _check_out(out, [str(model), *inputs])
+    check_output("predict", *filter(None, [out, plot]))
 
     opened = load(model)
+    check_stretches(recordings, opened.card.sample_rate)
     skipped: list[str] = []
     predictions = opened.predictor().readable(recordings, skipped)
     items: Iterable[Item]
     if timeline:
-        items = (item for one in predictions for item in _segments(*one, opened.card, smoothing))
+        how = opened.card, smoothing, min_confidence
+        items = (item for one in predictions for item in _segments(*one, *how))
     else:
         spans = any(recording.start_s or recording.end_s is not None for recording in recordings)
-        items = (_labelled(*one, opened.labels, spans) for one in predictions)
-    items = (_unless_unsure(item, min_confidence) for item in items)
+        items = (_labelled(*one, opened.labels, spans, min_confidence) for one in predictions)
     items = list(items) if plot else items
-    with text_file(out) if out else nullcontext(sys.stdout) as file:
-        FORMATS[form].write(items, file)
+    if out:
+        with output("predict", out) as partial, open_text(partial) as file:
+            FORMATS[form].write(items, file)
+    else:
+        FORMATS[form].write(items, sys.stdout)
     if plot:
         from ascnet.report.plots import save, timelines
 
-        save(timelines(items), plot)
+        with output("predict", plot) as partial:
+            save(timelines(items), partial)
     options.exit_if_skipped(skipped)
 
 
@@ -90,32 +96,28 @@ def _check_format(form: str, timeline: bool, plot: Path | None, count: int) -> N
         raise InputError("--plot takes a .png, .svg or .pdf file.")
 
 
-def _check_out(out: Path | None, inputs: Sequence[str]) -> None:
-    if out and out.exists():
-        is_input = out.resolve() in {Path(given).resolve() for given in inputs}
-        if is_input or not out.is_file() or out.suffix.lower() in (*SUFFIXES, ".keras"):
-            raise InputError(f"--out {out} is an input, a recording or a folder. Name a new file.")
+def _unknown(labels: list[str]) -> str:
+    return f"[{UNKNOWN}]" if UNKNOWN in map(str.casefold, labels) else UNKNOWN
 
 
-def _labelled(recording: Recording, prediction: Prediction, labels: list[str], spans: bool) -> Item:
+def _labelled(
+    recording: Recording, prediction: Prediction, labels: list[str], spans: bool, least: float
+) -> Item:
     span = {"start": recording.start_s, "end": recording.start_s + prediction.content.seconds}
+    scores = prediction.probabilities
     return {
         "filename": recording.name,
         **(span if spans else {}),
-        "label": labels[prediction.probabilities.argmax()],
-        "probabilities": dict(zip(labels, prediction.probabilities.tolist())),
+        "label": labels[scores.argmax()] if scores.max() >= least else _unknown(labels),
+        "probabilities": dict(zip(labels, scores.tolist())),
     }
 
 
 def _segments(
-    recording: Recording, prediction: Prediction, card: Card, smoothing: float
+    recording: Recording, prediction: Prediction, card: Card, smoothing: float, least: float
 ) -> list[Item]:
     span_s = recording.start_s, recording.start_s + prediction.content.seconds
     scores = prediction.clips["probabilities"]
-    found = segments(scores, card.labels, card.clip.seconds, span_s, smoothing)
+    states = np.where(scores.max(axis=1) < least, _unknown(card.labels), "").tolist()
+    found = segments(scores, card.labels, card.clip.seconds, span_s, smoothing, states)
     return [{"filename": recording.name, **asdict(segment)} for segment in found]
-
-
-def _unless_unsure(item: Item, min_confidence: float) -> Item:
-    confidence = item.get("confidence") or max(item["probabilities"].values())
-    return item if confidence >= min_confidence else item | {"label": UNKNOWN}

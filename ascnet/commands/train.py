@@ -14,15 +14,18 @@ from ascnet.config.experiment import Experiment, read_corpus
 from ascnet.config.layering import flattened, nested, parse_assignments, read_toml
 from ascnet.config.request import Request
 from ascnet.config.settings import FusionMethod
-from ascnet.pipelines.support.progress import say
+from ascnet.pipelines.support.progress import say, warn
 from ascnet.quiet import start_tensorflow
-from ascnet.report.summary import print_run
-from ascnet.runs.folders import claimed
+from ascnet.report.summary import describe_corpus, print_run
+from ascnet.runs.folders import Record, claimed
+from ascnet.runs.records import find_or_plan
 from ascnet.runs.run import RUN_LAYOUT, SETTINGS, TENSORBOARD, Run
+
+Data = str | os.PathLike | Sequence[str | os.PathLike]
 
 
 def command(
-    data: options.Data = "demo",
+    data: options.DataOrDemo = None,
     system: options.Systems = None,
     out: Annotated[
         Path | None, typer.Option(metavar="RUN", help="By default a folder in runs/.")
@@ -41,11 +44,14 @@ def command(
     tensorboard: Annotated[
         bool, typer.Option("--tensorboard", help="Also write TensorBoard logs.")
     ] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="Print each member's settings.")
+    ] = False,
     plugin: options.Plugins = None,
 ) -> None:
     with options.resumable():
         run = fit(
-            data,
+            data or "demo",
             system=system or (),
             out=out,
             fold=fold,
@@ -58,6 +64,7 @@ def command(
             settings=parse_assignments(assignments or ()),
             overwrite=overwrite,
             tensorboard=tensorboard,
+            verbose=verbose,
         )
     from ascnet.training.cluster import current_cluster
 
@@ -67,7 +74,7 @@ def command(
 
 
 def fit(
-    data: str | os.PathLike = "demo",
+    data: Data = "demo",
     *,
     system: str | Sequence[str] = (),
     out: str | os.PathLike | None = None,
@@ -81,23 +88,31 @@ def fit(
     settings: Mapping[str, Any] | None = None,
     overwrite: bool = False,
     tensorboard: bool = False,
+    verbose: bool = False,
 ) -> Run:
     """Train, fuse, score and save, as `ascnet train` does, going on with unfinished work in `out`.
 
-    The arguments are the command's options. `settings` is `--set`, as in
+    The arguments are the command's options. `data` may be a list, and `settings` is `--set`, as in
     `{"training.learning_rate": 1e-4}`. Input that cannot be used raises `ascnet.InputError`.
     """
     flags = {"fold": fold, "seed": seed, "seeds": seeds, "refit": refit, "fusion.method": fusion}
     given = {key: value for key, value in flags.items() if value is not None}
     layers = [read_toml(Path(config)) if config else {}, nested(settings or {}), nested(given)]
     request = Request([system] if isinstance(system, str) else system, layers, epochs)
-    survey = read_corpus(data if isinstance(data, str) else Path(data), request.run_settings())
-    experiment = Experiment.plan(survey, request)
-    folder = Path(out).expanduser() if out else experiment.default_folder
-    return train(experiment, folder, overwrite=overwrite, tensorboard=tensorboard)
+    survey = read_corpus(_sources(data), request.run_settings())
+    folder = Path(out).expanduser() if out else None
+    experiment, record, folder = find_or_plan(survey, request, folder, RUN_LAYOUT, overwrite)
+    return train(experiment, record, folder, overwrite, tensorboard, verbose)
 
 
-def train(experiment: Experiment, folder: Path, *, overwrite: bool, tensorboard: bool) -> Run:
+def train(
+    experiment: Experiment,
+    record: Record,
+    folder: Path,
+    overwrite: bool = False,
+    tensorboard: bool = False,
+    verbose: bool = False,
+) -> Run:
     """Carry an experiment out in a run folder: features, then members, then results."""
     start_tensorflow()
     from ascnet.report.results import write_results
@@ -106,32 +121,37 @@ def train(experiment: Experiment, folder: Path, *, overwrite: bool, tensorboard:
     from ascnet.training.members import extract_features, train_members
 
     cluster = current_cluster()
-    folder = cluster.join(experiment.identity, folder)
-    with claimed(folder, RUN_LAYOUT, experiment.identity, overwrite):
-        cluster.mirror(folder)
-        run = Run(folder)
+    folder = cluster.join(record, folder)
+    with claimed(folder, RUN_LAYOUT, record, overwrite) as work:
+        cluster.mirror(work)
+        run = Run(work)
         if cluster.agree(run.is_finished):
             say(f"{folder} is already finished.")
-            return run
-        _describe(experiment, folder)
-        experiment, dataset = extract_features(experiment)
-        with logging_curves(folder / TENSORBOARD if tensorboard else None):
-            train_members(experiment, dataset, run)
-        write_results(run)
-    return run
+        else:
+            _describe(experiment, folder, verbose)
+            experiment, dataset = extract_features(experiment)
+            with logging_curves(work / TENSORBOARD if tensorboard else None):
+                train_members(experiment, dataset, run)
+            write_results(run)
+    return Run(folder)
 
 
-def _describe(experiment: Experiment, folder: Path) -> None:
-    corpus, clip = experiment.survey.corpus, experiment.clip
+def _sources(data: Data) -> list[str | Path]:
+    given = [data] if isinstance(data, str | os.PathLike) else data
+    return [one if isinstance(one, str) else Path(one) for one in given]
+
+
+def _describe(experiment: Experiment, folder: Path, verbose: bool) -> None:
+    survey, clip = experiment.survey, experiment.clip
+    say(describe_corpus(survey))
+    for recording, content in zip(survey.corpus.recordings, survey.contents):
+        for note in content.notes:
+            warn(recording.complaint(note))
     audio = f"{clip.rate_hz:g} Hz, {'stereo' if clip.channels > 1 else 'mono'}"
-    say(
-        f"{corpus.name}{' (synthetic)' * corpus.synthetic}: {len(corpus.recordings)} recordings, "
-        f"{len(set(corpus.column('label')))} classes; clips of {clip.seconds:g} s, "
-        f"{f'{clip.bands} bands' if clip.bands else audio}."
-    )
+    say(f"Clips of {clip.seconds:g} s, {f'{clip.bands} bands' if clip.bands else audio}. Members:")
     for name, member in experiment.settings.members.items():
-        chosen = flattened(member.model_dump(exclude={"system"}, exclude_defaults=True))
         say(f"  {name}" + f": {member.system}" * (name != member.system))
-        if line := " ".join(f"{key}={json.dumps(value)}" for key, value in chosen):
+        chosen = flattened(member.model_dump(exclude={"system"}, exclude_defaults=True))
+        if verbose and (line := " ".join(f"{key}={json.dumps(value)}" for key, value in chosen)):
             say(textwrap.fill(line, 100, initial_indent=" " * 4, subsequent_indent=" " * 4))
     say(f"Every setting is in {folder / SETTINGS}; to change them, edit a copy for --config.")

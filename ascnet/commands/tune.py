@@ -1,5 +1,6 @@
 """`ascnet tune`: a search over settings, judged on validation recordings."""
 
+import math
 import shlex
 import tempfile
 from dataclasses import dataclass, replace
@@ -9,10 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ascnet.commands import options
-from ascnet.config.experiment import Experiment, read_corpus
+from ascnet.config.experiment import Experiment, read_corpus, resolve
 from ascnet.config.layering import merged, nested, parse_assignments, read_toml, to_toml, validated
 from ascnet.config.request import Request
 from ascnet.config.spaces import default_space
+from ascnet.config.tuned import tuning_sample
 from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.progress import say
 from ascnet.pipelines.support.spreadsheets import write_table
@@ -20,6 +22,7 @@ from ascnet.pipelines.support.storage import is_intact, read_json, remove, write
 from ascnet.quiet import start_tensorflow
 from ascnet.report.summary import print_table
 from ascnet.runs.folders import Layout, claimed
+from ascnet.runs.records import find_or_plan
 from ascnet.training.trials import run_trial, trial_process
 from ascnet.tuning.spaces import SearchSettings, extremes
 
@@ -28,12 +31,16 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 20
 STATE, START, BEST, TABLE, WORK = "search.json", "start.json", "best.toml", "trials.csv", "training"
-JOB_LAYOUT = Layout("job.json", work=STATE, ours=(STATE, START, BEST, TABLE, WORK))
+JOB_LAYOUT = Layout(
+    "job.json",
+    results=r"search\.json|start\.json|best\.toml|trials\.csv",
+    bookkeeping=r"training/(\d+|start)/.*",
+)
 
 
 def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The job's folder.")],
-    data: options.Data = "demo",
+    data: options.DataOrDemo = None,
     system: options.Systems = None,
     config: options.Config = None,
     trials: Annotated[int | None, typer.Option(min=1, help="How many settings to try.")] = None,
@@ -48,17 +55,19 @@ def command(
     flags = {"tune.trials": trials, "tune.search": search}
     given = parse_assignments(assignments or ()) | {k: v for k, v in flags.items() if v}
     request = Request(system or (), [read_toml(config) if config else {}, nested(given)], epochs)
+    data = data or ["demo"]
     with options.resumable():
         ranking = tune(data, request, out, overwrite)
     if ranking:
         _print_ranking(ranking, data, out)
 
 
-def tune(data: str, request: Request, out: Path, overwrite: bool) -> list["Trial"]:
+def tune(data: list[str], request: Request, out: Path, overwrite: bool) -> list["Trial"]:
     """The trials, best first. A worker of a distributed search returns none."""
     search = validated(SearchSettings, merged(*request.layers).get("tune", {}), "tune.")
-    start = Experiment.plan(read_corpus(data, request.run_settings()), request)
-    job = TuningJob.plan(start, request, search)
+    survey = read_corpus(data, request.run_settings())
+    start, record, _ = find_or_plan(survey, request, out, JOB_LAYOUT, overwrite)
+    job = TuningJob.plan(start, search)
     start_tensorflow()
     from ascnet.tuning.search import is_worker
 
@@ -66,10 +75,12 @@ def tune(data: str, request: Request, out: Path, overwrite: bool) -> list["Trial
         with tempfile.TemporaryDirectory() as scratch:
             job.run_trials(Path(scratch), with_start=False)
         return []
-    with claimed(out, JOB_LAYOUT, job.identity, overwrite):
+    record |= {"tune": job.search.model_dump(mode="json")}
+    with claimed(out, JOB_LAYOUT, record, overwrite) as work:
         say(f"Searching {', '.join(job.search.space)} in up to {search.trials} trials.")
-        ranking = sorted(job.run_trials(out), key=lambda one: one.scores.get("cost", float("inf")))
-        job.write_results(ranking, out)
+        ranking = sorted(job.run_trials(work), key=lambda one: one.scores.get("cost", math.inf))
+        # A job of format 1 writes the same files as it always did.
+        job.write_results(ranking, work, with_sample="request" in record)
     return ranking
 
 
@@ -80,27 +91,25 @@ class TuningJob:
     search: SearchSettings
 
     @classmethod
-    def plan(cls, start: Experiment, request: Request, search: SearchSettings) -> "TuningJob":
+    def plan(cls, start: Experiment, search: SearchSettings) -> "TuningJob":
         """Raises `InputError` if the search cannot work."""
         if start.settings.fold == "all":
             raise InputError("Tune on one fold: each fold's validation clips are another's tests.")
         if not len(next(iter(start.splits.values())).validation):
             raise InputError("Tuning needs validation recordings, so classes with more groups.")
         space = search.space or default_space(start.plans)
+        request = start.request
+        if resolve(start.survey, request) != start.settings:  # begun under other defaults
+            request = Request(layers=[start.settings.model_dump(exclude_none=True)])
         job = cls(start, request, search.model_copy(update={"space": space}))
         for key, dimension in space.items():
-            if key.split(".")[0] in ("split", "fold"):
+            if key.split(".")[0] in ("split", "fold", "corpus"):
                 raise InputError(
                     f"{key} cannot be tuned: trials must share their validation clips."
                 )
             for value in extremes(dimension):
                 job.request_for({key: value}).resolve(start.profile)
         return job
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        search = self.search.model_dump(mode="json", exclude={"trials", "worker_timeout_s"})
-        return self.start.identity | {"tune": search}
 
     def request_for(self, values: dict[str, Any], epochs: int | None = None) -> Request:
         layers = [*self.request.layers, nested(values)]
@@ -132,11 +141,13 @@ class TuningJob:
         remove(folder / WORK)
         return [replace(start, scores=read_json(folder / START)), *trials]
 
-    def write_results(self, ranking: list["Trial"], out: Path) -> None:
+    def write_results(self, ranking: list["Trial"], out: Path, with_sample: bool) -> None:
         if not (best := ranking[0]).scores:
             raise InputError("Every trial failed.")
-        fold = self.start.settings.fold
-        request = self.request_for(best.values | {"fold": fold, "tuned_on_fold": fold}, best.epochs)
+        ((fold, split),) = self.start.splits.items()
+        sample = tuning_sample(self.start.survey, split) if with_sample else None
+        guard = {"fold": fold, "tuned_on_fold": fold, "tuned_on_recordings": sample}
+        request = self.request_for(best.values | guard, best.epochs)
         write_text(out / BEST, to_toml(request.resolve(self.start.profile)))
         columns = ["log_loss", "accuracy", "epochs", *self.search.space]
         cells = (trial.scores | trial.values | {"epochs": trial.epochs} for trial in ranking)
@@ -144,7 +155,7 @@ class TuningJob:
         write_table(out / TABLE, [["trial", *columns], *rows])
 
 
-def _print_ranking(ranking: list["Trial"], data: str, out: Path) -> None:
+def _print_ranking(ranking: list["Trial"], data: list[str], out: Path) -> None:
     def short(value: Any) -> str:
         return f"{value:.4g}" if isinstance(value, float) else str(value)
 
@@ -156,4 +167,5 @@ def _print_ranking(ranking: list["Trial"], data: str, out: Path) -> None:
     ]
     print_table(["trial", "log loss", "accuracy", *keys], rows)
     print("\nThese are validation scores, and the best of many is flattered. For a test score:")
-    print(" ", shlex.join(["ascnet", "train", "--data", data, "--config", str(out / BEST)]))
+    sources = [word for source in data for word in ("--data", source)]
+    print(" ", shlex.join(["ascnet", "train", *sources, "--config", str(out / BEST)]))

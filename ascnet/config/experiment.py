@@ -1,38 +1,45 @@
 """What is settled about a run before TensorFlow starts, so that mistakes are refused at once."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ascnet.config.giveaways import Giveaway, find_giveaways
 from ascnet.config.plans import MemberPlan, check_split, clip_format, plan_member
 from ascnet.config.profile import Profile, profile_of
 from ascnet.config.request import Request
 from ascnet.config.settings import Settings
+from ascnet.config.tuned import check_tuned
 from ascnet.pipelines.audio.clips import ClipFormat
+from ascnet.pipelines.corpora.groups import with_groups
 from ascnet.pipelines.corpora.opening import open_labelled
-from ascnet.pipelines.corpora.splits import Split, merge_groups, split_fold, with_folds
+from ascnet.pipelines.corpora.splits import Split, split_fold, with_folds
 from ascnet.pipelines.corpora.survey import Survey, survey_corpus
 from ascnet.pipelines.support.errors import InputError
-from ascnet.pipelines.support.storage import digest_of
+
+Sources = str | Path | Sequence[str | Path]
 
 
-def read_corpus(data: str | Path, asked: Settings) -> Survey:
-    """Open a corpus, read its recordings, and give each its group and its fold."""
-    corpus = open_labelled(data, asked.split.group_pattern)
-    survey = survey_corpus(corpus, 1000 / asked.clips.map_hop_ms)
-    corpus = merge_groups(survey.corpus, [content.digest for content in survey.contents])
+def read_corpus(data: Sources, asked: Settings, strict: bool = True) -> Survey:
+    """Open what `--data` names, and read each recording once. See `open_labelled` for `strict`."""
+    corpus = open_labelled(data, asked.split.group_pattern, asked.corpus, strict)
+    return survey_corpus(corpus, 1000 / asked.clips.map_hop_ms)
+
+
+def with_groups_and_folds(survey: Survey, asked: Settings) -> Survey:
+    corpus = with_groups(survey, asked.split.groups_from_names is not False)
     return replace(survey, corpus=with_folds(corpus, asked.split.folds, asked.split.seed))
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """A corpus with the settings, the clip format and the members that a request comes to."""
+    """A corpus with the settings, the members and the splits that a request comes to."""
 
-    survey: Survey
+    survey: Survey  # with groups and folds
+    request: Request
     settings: Settings
     profile: Profile
     clip: ClipFormat
@@ -42,27 +49,37 @@ class Experiment:
     @classmethod
     def plan(cls, survey: Survey, request: Request) -> "Experiment":
         """Raises `InputError` if the request makes no sense for this corpus."""
-        asked, corpus = request.run_settings(), survey.corpus
-        folds = corpus.chosen_folds(asked.fold)
-        # Even the rate and the clip length are chosen without the test recordings.
-        untested = np.setdiff1d(np.arange(len(survey.contents)), corpus.side(folds[0], "test"))
-        profile = profile_of([survey.contents[index] for index in untested] or survey.contents)
-        settings = request.resolve(profile)
-        settings = settings.model_copy(update={"fold": "all" if asked.fold == "all" else folds[0]})
+        settings = resolve(survey, request)
+        if giveaways := _giveaways(survey, settings):
+            # The remedies go over the preset, but under what the user set.
+            remedies = {"clips": {one.key: one.value for one in giveaways}}
+            request = replace(request, remedies=remedies)
+            settings = resolve(survey, request)
+            if left := _giveaways(survey, settings):
+                raise InputError(
+                    f"The score would be false: {left[0].reason}, so a model could tell the class "
+                    f"by that alone. Set {left[0].remedy}, or record all classes alike."
+                )
+            notes = (f"Set {one.remedy}, since {one.reason}." for one in giveaways)
+            survey = replace(survey, corpus=survey.corpus.noting(*notes))
+        experiment = cls.of(survey, request, settings)
+        check_tuned(settings, request, survey, experiment.splits)
+        return experiment
+
+    @classmethod
+    def of(cls, survey: Survey, request: Request, settings: Settings) -> "Experiment":
+        """With settings that are already resolved."""
+        corpus, how = survey.corpus, settings.split
+        profile = _profile(survey, settings)
         clip = clip_format(settings, profile)
         plans = {name: plan_member(one, profile, clip) for name, one in settings.members.items()}
-        if settings.tuned_on_fold is not None and folds != (settings.tuned_on_fold,):
-            raise InputError(
-                f"These settings were tuned on the training side of fold {settings.tuned_on_fold}, "
-                "which holds the other folds' test recordings. Test on that fold; or, for other "
-                "data, delete tuned_on_fold from the settings file."
+        splits = {}
+        for fold in corpus.chosen_folds(settings.fold):
+            splits[fold] = split_fold(
+                corpus, fold, how.validation_fraction, how.inner_folds, how.seed
             )
-        options = {"inner_folds": settings.split.inner_folds, "seed": settings.split.seed}
-        fraction = settings.split.validation_fraction
-        splits = {fold: split_fold(corpus, fold, fraction=fraction, **options) for fold in folds}
-        for fold, split in splits.items():
-            check_split(corpus, split, fold, plans)
-        return cls(survey, settings, profile, clip, plans, splits)
+            check_split(corpus, splits[fold], fold, plans)
+        return cls(survey, request, settings, profile, clip, plans, splits)
 
     def without(self, failures: Mapping[int, str]) -> "Experiment":
         """Leave out, and name, the recordings at these indices."""
@@ -76,15 +93,30 @@ class Experiment:
             self, settings=self.settings.model_copy(update={"refit": False}), splits=splits
         )
 
-    @property
-    def identity(self) -> dict[str, Any]:
-        """Two runs with the same identity do the same work."""
-        data = self.survey.identity({"city", "device", *(p.domain for p in self.plans.values())})
-        data["folds"] = digest_of([dict(r.sides) for r in self.survey.corpus.recordings])
-        return {"settings": self.settings.model_dump(mode="json"), "data": data}
 
-    @property
-    def default_folder(self) -> Path:
-        """The same command finds its folder again, and another command never does."""
-        name = re.sub(r"[^\w-]+", "_", Path(self.survey.corpus.name).stem) or "run"
-        return Path("runs") / f"{name}-{digest_of(self.identity)[:6]}"
+def resolve(survey: Survey, request: Request) -> Settings:
+    """The request's settings for this corpus, with the fold named."""
+    asked = request.run_settings()
+    settings = request.resolve(_profile(survey, asked))
+    fold: Any = (
+        settings.fold if settings.fold == "all" else survey.corpus.chosen_folds(asked.fold)[0]
+    )
+    return settings.model_copy(update={"fold": fold})
+
+
+def _untested(survey: Survey, settings: Settings) -> list[int]:
+    """Even the rate and the clip length are chosen without the test recordings."""
+    corpus, everything = survey.corpus, np.arange(len(survey.contents))
+    tested = corpus.side(corpus.chosen_folds(settings.fold)[0], "test")
+    return np.setdiff1d(everything, tested).tolist() or everything.tolist()
+
+
+def _profile(survey: Survey, settings: Settings) -> Profile:
+    return profile_of([survey.contents[index] for index in _untested(survey, settings)])
+
+
+def _giveaways(survey: Survey, settings: Settings) -> list[Giveaway]:
+    untested, labels = _untested(survey, settings), survey.corpus.column("label")
+    contents = [survey.contents[index] for index in untested]
+    clip = clip_format(settings, profile_of(contents))
+    return list(find_giveaways(contents, [labels[index] for index in untested], clip))

@@ -66,7 +66,12 @@ def read_toml(path: str | Path) -> Layer:
 
 
 def to_toml(settings: Settings) -> str:
-    return tomli_w.dumps(settings.model_dump(mode="json", exclude_none=True))
+    return tomli_w.dumps(_without_empty_tables(settings.model_dump(mode="json", exclude_none=True)))
+
+
+def _without_empty_tables(layer: Layer) -> Layer:
+    inner = {k: _without_empty_tables(v) if isinstance(v, dict) else v for k, v in layer.items()}
+    return {key: value for key, value in inner.items() if value != {}}
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from ascnet.config.profile import Profile
 from ascnet.config.registry import AUGMENTATIONS, CLASSIFIERS, Classifier, System
 from ascnet.config.settings import Member, Settings
 from ascnet.pipelines.audio.clips import ClipFormat
+from ascnet.pipelines.corpora.columns import column_name
 from ascnet.pipelines.corpora.corpus import Corpus
 from ascnet.pipelines.corpora.splits import Split
-from ascnet.pipelines.corpora.tables import column_name
 from ascnet.pipelines.features.catalogue import FEATURES, MapSpec, map_spec
 from ascnet.pipelines.support.errors import InputError
 
@@ -96,6 +96,13 @@ def check_split(corpus: Corpus, split: Split, fold: int, plans: dict[str, Member
     if not len(split.test):
         raise InputError(f"Fold {fold} of {corpus.name} has no test recordings.")
     train = split.parts[0].train
+    if len(split.withheld) > len(split.development):
+        raise InputError(
+            "\n".join([*corpus.notes, ""])
+            + f"Most of fold {fold}'s training recordings share a group or their sound with its "
+            "held-out ones, so this split cannot give an honest score. `ascnet check` lists them. "
+            "Remove the split, and ascnet makes one."
+        )
     if len(known := sorted(set(labels[train].tolist()))) < 2:
         cause = " once those of the test groups are set aside" if len(split.withheld) else ""
         raise InputError(f"Training needs two classes or more; fold {fold} has {known}{cause}.")

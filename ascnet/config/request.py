@@ -1,7 +1,7 @@
 """From a request to a run's settings: defaults, then the preset, then the file, then the flags."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ascnet.config.layering import Layer, merged, validated
 from ascnet.config.presets import PRESETS
@@ -21,6 +21,7 @@ class Request:
     systems: Sequence[str] = ()
     layers: Sequence[Layer] = ()
     epoch_cap: int | None = None
+    remedies: Layer = field(default_factory=dict)  # settings that the corpus makes necessary
 
     def __post_init__(self) -> None:
         for name in self.systems:
@@ -40,11 +41,12 @@ class Request:
                 own = {"system": "", **own} if isinstance(own, dict) else own
                 if system := validated(Member, own, f"members.{name}.").system:
                     System.parse(system)
-        self.run_settings()
+        if self.run_settings().split.inner_folds == 1:
+            raise InputError("split.inner_folds must be 2 or more, or 0 for one validation set.")
 
     def run_settings(self) -> Settings:
         """The user's settings outside the members, which are needed to open the corpus."""
-        return validated(Settings, merged(*map(_run_level, self.layers)))
+        return validated(Settings, merged(self.remedies, *map(_run_level, self.layers)))
 
     def resolve(self, profile: Profile) -> Settings:
         """Every setting of the run and of each member, for a corpus with this profile."""
@@ -54,7 +56,7 @@ class Request:
             "length_s": clip_s,
             "sample_rate_hz": None if profile.bands else profile.rate_hz,
         }
-        layers = [{"clips": from_data}, *reversed(bases), *self.layers]
+        layers = [{"clips": from_data}, *reversed(bases), self.remedies, *self.layers]
         settings = validated(Settings, merged(*map(_run_level, layers)))
         stacks: dict[str, list[Layer]] = {}
         for base in bases:

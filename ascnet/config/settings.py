@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from ascnet.pipelines.augmentation_settings import AugmentationSettings
+from ascnet.pipelines.corpora.settings import CorpusSettings
 from ascnet.pipelines.features.catalogue import FeatureSettings
 from ascnet.pipelines.support import limits
 from ascnet.pipelines.support.sections import Section
@@ -47,6 +48,8 @@ class SplitSettings(Section):
     """With 2 or more, take held-out scores out of fold, then train on every training clip."""
     group_pattern: Annotated[str, AfterValidator(_regular_expression)] = ""
     """A regular expression; what it (or its first bracket) matches in a file name is the group."""
+    groups_from_names: bool | None = None
+    """With `false`, do not look for groups in the names of files that were given none."""
 
 
 class FusionSettings(Section):
@@ -147,12 +150,15 @@ class Settings(Section):
     """The fold to test on. By default the first."""
     tuned_on_fold: int | None = None
     """Written by `tune`, so that no other fold is scored with settings chosen on its clips."""
+    tuned_on_recordings: str | None = None
+    """Written by `tune`: digests of some of its recordings, which no split may then test on."""
     seed: Seed = 0
     """Of the first network of each member."""
     seeds: int = Field(default=1, ge=1, le=100)
     """How many networks each member trains and averages."""
     refit: bool = False
     """After scoring, train the model that ships on all labelled clips."""
+    corpus: CorpusSettings = CorpusSettings()
     clips: ClipSettings = ClipSettings()
     split: SplitSettings = SplitSettings()
     fusion: FusionSettings = FusionSettings()

@@ -25,6 +25,7 @@ class Card:
     needs_stereo: bool = False
     needs_bandwidth_hz: float = 0
     split: dict[str, Any] = field(default_factory=dict)
+    corpus: dict[str, Any] = field(default_factory=dict)  # how classes were renamed or left out
     trained_on: list[str] = field(default_factory=list)  # digests of the recordings' content
     format_version: int = FORMAT_VERSION
 

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import io
+import re
 import time
 import zipfile
 from dataclasses import dataclass
@@ -59,10 +60,17 @@ def export(source: Path, out: Path, form: str, quantise: bool = False) -> Export
 
 def _check_replaceable(out: Path) -> None:
     """Only an earlier export, or an empty folder, may be replaced."""
+    if Path.cwd().is_relative_to(out.resolve()):
+        raise InputError(
+            f"An export needs a folder of its own, such as --out {out / 'saved_model'}."
+        )
     if out.is_dir():
-        ours = {"saved_model.pb", "fingerprint.pb", "variables", "assets", "assets.extra"}
-        names = {path.name for path in out.iterdir()}
-        replaceable = not names or (names <= ours and (out / SAVED_MODEL_CARD).exists())
+        ours = (
+            r"(saved_model|fingerprint)\.pb|variables/variables\.[^/]+|assets\.extra/ascnet\.json"
+        )
+        names = [path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()]
+        is_export = (out / SAVED_MODEL_CARD).exists() and all(re.fullmatch(ours, n) for n in names)
+        replaceable = not names or is_export
     else:
         replaceable = not out.exists() or (
             out.read_bytes()[4:8] == b"TFL3" and zipfile.is_zipfile(out)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, TextIO
 
-from ascnet.pipelines.support.spreadsheets import write_rows
+from ascnet.pipelines.support.spreadsheets import class_header, write_rows
 
 # A recording: filename, label, probabilities (by class) and perhaps start and end.
 # A segment of a timeline: filename, start, end, label, confidence.
@@ -19,7 +19,9 @@ class Format:
     recordings: bool = True  # whether it can hold a label per recording
     timelines: bool = True  # and whether it can hold segments
     one_recording: bool = False  # it has no place for a file's name
-    challenge: bool = False  # files are named from their folder, as the challenge lists them
+    challenge: bool = (
+        False  # for a scoring program: names are unescaped, and relative to the folder
+    )
 
 
 def _table(items: Iterable[Item]) -> Iterator[list[Any]]:
@@ -28,7 +30,7 @@ def _table(items: Iterable[Item]) -> Iterator[list[Any]]:
         cells = {key: value for key, value in item.items() if key != "probabilities"}
         classes = item.get("probabilities", {})
         if not number:
-            yield [*cells, *classes]
+            yield [*cells, *map(class_header, classes)]
         yield [*cells.values(), *classes.values()]
 
 
@@ -47,7 +49,7 @@ def _audacity(items: Iterable[Item], out: TextIO) -> None:
 
 
 def _dcase2019(items: Iterable[Item], out: TextIO) -> None:
-    write_rows(([item["filename"], item["label"]] for item in items), out, "\t")
+    write_rows(([item["filename"], item["label"]] for item in items), out, "\t", escape=False)
 
 
 def _dcase2020(items: Iterable[Item], out: TextIO) -> None:
@@ -55,12 +57,12 @@ def _dcase2020(items: Iterable[Item], out: TextIO) -> None:
         {"filename": i["filename"], "scene_label": i["label"], "probabilities": i["probabilities"]}
         for i in items
     )
-    write_rows(_table(rows), out, "\t")
+    write_rows(_table(rows), out, "\t", escape=False)
 
 
 def _kaggle(items: Iterable[Item], out: TextIO) -> None:
     rows = ({"Id": PurePath(i["filename"]).stem, "Scene_label": i["label"]} for i in items)
-    write_rows(_table(rows), out)
+    write_rows(_table(rows), out, escape=False)
 
 
 FORMATS = {

@@ -84,6 +84,8 @@ class Predictor:
                     skipped.append(recording.complaint(str(result)))
                     warn(f"Skipped {skipped[-1]}")
                     continue
+                for note in result.content.notes:
+                    warn(recording.complaint(note))
                 for warning in result.warnings:
                     warned[warning].append(recording.title)
                 count += 1

@@ -1,5 +1,8 @@
 """From a recording's clip scores to scene segments that cover it without overlap."""
 
+import itertools
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,12 +38,23 @@ def segments(
     clip_s: float,
     span_s: tuple[float, float],
     smoothing: float,
+    states: Sequence[str] = (),
 ) -> list[Segment]:
-    """A segment's confidence is the mean probability of its label over its clips."""
-    path = likeliest_path(scores, smoothing)
-    firsts = [0, *(np.flatnonzero(np.diff(path)) + 1).tolist()]
+    """Segments from (clips, classes) of probabilities.
+
+    A clip with a non-empty entry in `states`, such as "unknown", keeps it as its label. The clips
+    between those are smoothed. A segment's confidence is the mean probability of its label over its
+    clips, or for a state, of their likeliest classes.
+    """
+    names, confidences, first = [], [], 0
+    for state, run in itertools.groupby(states or [""] * len(scores)):
+        own = scores[first : (first := first + len(list(run)))]
+        path = own.argmax(axis=1) if state else likeliest_path(own, smoothing)
+        names += [state or labels[number] for number in path]
+        confidences += own[np.arange(len(own)), path].tolist()
+    firsts = [clip for clip, name in enumerate(names) if not clip or name != names[clip - 1]]
     edges = np.round([*(span_s[0] + first * clip_s for first in firsts), span_s[1]], 6).tolist()
     return [
-        Segment(start, end, labels[path[first]], float(scores[first:last, path[first]].mean()))
-        for first, last, start, end in zip(firsts, [*firsts[1:], len(path)], edges, edges[1:])
+        Segment(start, end, names[first], statistics.fmean(confidences[first:last]))
+        for first, last, start, end in zip(firsts, [*firsts[1:], len(names)], edges, edges[1:])
     ]

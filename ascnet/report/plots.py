@@ -15,7 +15,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ascnet.inference.timeline import Segment
-from ascnet.pipelines.support.storage import replacing
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#9aa3ad"
 MOST_COLUMNS = 2000
@@ -32,8 +31,8 @@ styled = matplotlib.rc_context(
 
 
 def save(figure: Figure, path: Path) -> None:
-    with replacing(path) as partial, warnings.catch_warnings(action="ignore"):  # missing glyphs
-        figure.savefig(partial, dpi=130)
+    with warnings.catch_warnings(action="ignore"):  # missing glyphs
+        figure.savefig(path, dpi=130)
 
 
 def as_data_url(figure: Figure) -> str:

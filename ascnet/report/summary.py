@@ -1,11 +1,32 @@
-"""The scores that `train`, `fuse` and `evaluate` print."""
+"""The corpora and scores that the commands print."""
 
 import shlex
 import statistics
+from collections import Counter
 from typing import Any
 
+from ascnet.pipelines.corpora.survey import Survey
 from ascnet.pipelines.support.errors import first_few
 from ascnet.runs.run import MODEL, REPORT, Run
+
+MOST_CLASSES = 60
+
+
+def describe_corpus(survey: Survey) -> str:
+    """Its size, its classes with their recordings and groups, and the notes on how it was read."""
+    corpus, hours = survey.corpus, sum(content.seconds for content in survey.contents) / 3600
+    counts = Counter(corpus.column("label"))
+    groups = Counter(label for label, _ in {(r.label, r.group) for r in corpus.recordings})
+    width = max(map(len, counts))
+    classes = [
+        f"{label:<{width}}  {count:>6,} recordings in {groups[label]:,} groups"
+        for label, count in sorted(counts.items())
+    ]
+    size = (
+        f"{corpus.name}{' (synthetic)' * corpus.synthetic}: {counts.total():,} recordings, "
+        f"{hours:.2f} hours, {len(counts)} classes, {len(set(corpus.column('group'))):,} groups."
+    )
+    return "\n".join([size, "  " + first_few(classes, "\n  ", MOST_CLASSES), *corpus.notes])
 
 
 def print_run(run: Run) -> None:
@@ -23,11 +44,11 @@ def print_run(run: Run) -> None:
             ", ".join(f"{n}: {f['accuracy']:.1%}" for n, f in metrics["by_fold"].items()),
         )
     print_score(metrics)
-    if not run.data.grouped:
-        print(
-            "No groups were given, so each recording is its own. If several come from one place "
-            "or source, this score is too high: put them in a subfolder, or add a group column."
-        )
+    print(
+        f"Classes: {first_few(sorted({row.label for row in run.data.rows}), limit=MOST_CLASSES)}."
+    )
+    for note in run.data.corpus_notes:
+        print(note)
     print(f"\n{run.folder / MODEL} is {metrics['model']}.\nNext:")
     print(f"  open {shlex.quote(str(run.folder / REPORT))}")
     print(f"  ascnet predict {folder} {'MAPS' if run.data.clip['bands'] else 'RECORDINGS'}")
@@ -37,10 +58,16 @@ def print_run(run: Run) -> None:
 def print_score(metrics: dict[str, Any]) -> None:
     low, high = metrics["accuracy_interval"]
     loss = "" if metrics["log_loss"] is None else f", log loss {metrics['log_loss']:.3f},"
+    count = metrics["recordings"]
+    right = round(sum(one["accuracy"] * one["recordings"] for one in metrics["by_class"].values()))
+    differs = f"{right / count:.1%}" != f"{metrics['accuracy']:.1%}"
     print(
-        f"\nAccuracy {metrics['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%}){loss} on "
-        f"{metrics['recordings']} {'synthetic ' * metrics['synthetic']}test recordings."
+        f"\n{'Mean class accuracy' if differs else 'Accuracy'} {metrics['accuracy']:.1%} "
+        f"(95% interval {low:.1%} to {high:.1%}){loss} on "
+        f"{count} {'synthetic ' * metrics['synthetic']}test recordings."
     )
+    if differs:
+        print(f"Counting recordings, not classes: {right} of {count} right ({right / count:.1%}).")
     if unknown := metrics["unknown_classes"]:
         print(f"Not in training, so counted as errors: {first_few(unknown)}.")
 

@@ -71,6 +71,7 @@ def _card(run: Run, fold: int | None, members: list[str]) -> Card:
         needs_stereo=relies_on_stereo
         and bool(np.percentile([int(r.stereo) for r in rows], TYPICAL_PERCENTILE)),
         needs_bandwidth_hz=min(float(bandwidth_hz), clip.rate_hz / 2) if fragile else 0,
-        split=settings.split.model_dump(),
+        split=settings.split.model_dump(exclude_none=True),
+        corpus=settings.corpus.model_dump(mode="json", exclude_none=True),
         trained_on=sorted({row.digest for row in rows}),
     )

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from ascnet.config.experiment import Experiment
 from ascnet.pipelines.corpora.corpus import Corpus
@@ -52,7 +53,8 @@ class DataRecord(Section):
     synthetic: bool
     grouped: bool
     skipped: list[str]
-    notes: list[str]
+    notes: list[str]  # about the splits
+    corpus_notes: list[str] = Field(default_factory=list)  # about how it was read and grouped
     libraries: dict[str, str]
     clip: dict[str, Any]
     front_ends: dict[str, FrontEnd]
@@ -93,6 +95,7 @@ class DataRecord(Section):
             grouped=corpus.grouped,
             skipped=list(corpus.skipped),
             notes=[note for fold, split in splits.items() for note in _notes(corpus, fold, split)],
+            corpus_notes=list(corpus.notes),
             libraries={"ascnet": VERSION, **versions},
             clip=asdict(experiment.clip),
             front_ends={

@@ -28,8 +28,11 @@ MODEL, METRICS, REPORT, PREDICTIONS = (
 REFIT, TENSORBOARD = "refit", "tensorboard"
 RUN_LAYOUT = Layout(
     RECORD,
-    work="fold[0-9]*/**/*.npz",
-    ours=(METRICS, MODEL, REPORT, PREDICTIONS, DATA, SETTINGS, "fold[0-9]*/", REFIT, TENSORBOARD),
+    results=r"metrics\.json|model\.keras|report\.html|predictions\.csv"
+    r"|(fold\d+|refit)/members/[^/]+/(seed\d+(-inner\d+)?(-checkpoint)?\.(json|npz|keras)"
+    r"|validation\.npz|test\.npz)"
+    r"|fold\d+/gans/[^/]+/round\d+(-example|-checkpoint(-[AB])?)?\.(json|npz|maps)",
+    bookkeeping=r"data\.json|settings\.toml|fingerprints\.npz|tensorboard/events\.out\.[^/]+",
 )
 
 

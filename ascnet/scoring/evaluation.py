@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ascnet.pipelines.support.spreadsheets import class_header
 from ascnet.scoring import metrics
 
 
@@ -82,6 +83,7 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         return {
             **self.headline(),
+            "right": int(self.correct.sum()),
             "accuracy_interval": self.interval(),
             "calibration_error": metrics.calibration_error(self.probabilities, self.truth),
             "groups": len({row.group for row in self.rows}),
@@ -94,6 +96,6 @@ class Evaluation:
         }
 
     def table(self) -> Iterator[list[Any]]:
-        yield ["filename", "truth", "label", *self.labels]
+        yield ["filename", "truth", "label", *map(class_header, self.labels)]
         for row, scores in zip(self.rows, self.probabilities):
             yield [row.name, row.label, self.labels[scores.argmax()], *scores.tolist()]

@@ -17,6 +17,7 @@ import tensorflow as tf
 from ascnet.pipelines.batches import Batches
 from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.progress import say
+from ascnet.pipelines.support.storage import digest_of
 
 
 class Cluster:
@@ -52,11 +53,12 @@ class Cluster:
                     local = self.strategy.run(tf.identity, [variable.value])
                     variable.assign(self.strategy.reduce("MEAN", local, axis=None))
 
-    def join(self, identity: dict[str, Any], folder: Path) -> Path:
+    def join(self, record: dict[str, Any], folder: Path) -> Path:
         """Check that all machines were given the same work, and return the folder to work in.
 
         Only the chief writes `folder`. The others work in a temporary one.
         """
+        identity = digest_of([record["settings"], record["data"]])
         if self.agree(identity) != identity:
             raise InputError("This machine's data or settings differ from the chief's.")
         if self.replicas > 1:

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from ascnet.config.plans import MemberPlan
-from ascnet.config.settings import Member, TrainingSettings
+from ascnet.config.settings import GanSettings, Member, TrainingSettings
 from ascnet.gans.networks import GanShape
 from ascnet.pipelines.corpora.splits import grouped_folds, link
 from ascnet.pipelines.features import cache
+from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.progress import say
 from ascnet.pipelines.support.storage import digest_of, is_intact, read_json, replacing, write_json
@@ -21,6 +22,14 @@ from ascnet.training.dataset import Dataset, Samples
 from ascnet.training.gan_sampling import generate
 from ascnet.training.schedules import Schedule
 from ascnet.training.trainer import Trainer
+
+# The fields that stored runs named their rounds' folders by. This list must never change.
+ROUND_KEY_FIELDS = (
+    *("transform", "channels", "rate_hz", "hop", "window", "left_pad", "fft_size", "taper"),
+    *("bands", "magnitude", "wavelet_width", "average_frames", "range_db", "probe", "rounds"),
+    *("epochs", "judge_epochs", "samples_per_clip", "noise_size", "learning_rate", "input_noise"),
+    *("sampling_spread", "scene_weight", "kl_weight", "reconstruction_weight"),
+)
 
 
 def accepted_samples(
@@ -38,8 +47,11 @@ def accepted_samples(
     """
     accepted, system, settings = [], plan.system, plan.member.gan
     for kind in system.augmentations_with("generator"):
-        key = digest_of([plan.spec.model_dump(), settings.model_dump(), seed, train.tolist()])
-        folder = root / f"{system.feature}-{system.channels}-{kind}-{key[:8]}"
+        name = f"{system.feature}-{system.channels}-{kind}"
+        # A default of 1 and a stored 1.0 give different keys, and stored runs have both.
+        spellings = (settings, GanSettings(**settings.stable_dump()))
+        folders = [root / f"{name}-{_key(plan.spec, one, seed, train)}" for one in spellings]
+        folder = next(filter(Path.exists, folders), folders[-1])
         judge = judge_of(dataset, plan)
         for number in range(settings.rounds):
             own, other = halves(dataset, train, seed + number // 2)[:: -1 if number % 2 else 1]
@@ -47,6 +59,11 @@ def accepted_samples(
             if samples := one.accepted(own, other):
                 accepted.append(samples)
     return accepted
+
+
+def _key(spec: MapSpec, settings: GanSettings, seed: int, train: np.ndarray) -> str:
+    described = [one.stable_dump(ROUND_KEY_FIELDS) for one in (spec, settings)]
+    return digest_of([*described, seed, train.tolist()])[:8]
 
 
 def halves(dataset: Dataset, train: np.ndarray, seed: int) -> list[np.ndarray]:

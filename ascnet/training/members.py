@@ -18,6 +18,7 @@ from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.progress import say, warn
 from ascnet.pipelines.support.storage import is_intact, read_json, replacing, write_json, write_text
 from ascnet.runs.data import DataRecord
+from ascnet.runs.memory import FINGERPRINTS, Memory
 from ascnet.runs.run import DATA, SETTINGS, Run
 from ascnet.scoring.metrics import accuracy
 from ascnet.scoring.scores import Scores, joined
@@ -45,6 +46,7 @@ def train_members(experiment: Experiment, dataset: Dataset, run: Run) -> None:
         raise InputError(f"A feature has changed since {run.folder} began. Add --overwrite.")
     write_text(run.folder / SETTINGS, to_toml(experiment.settings))
     write_json(run.folder / DATA, record.model_dump(mode="json"))
+    Memory.of(experiment.survey).save(run.folder / FINGERPRINTS)
     for note in record.notes:
         warn(note)
     for plan in experiment.plans.values():
@@ -102,7 +104,8 @@ class MemberTraining:
             by_seed.append(joined(scores))
         mean = np.mean([scores.probabilities for scores in by_seed], axis=0)
         averaged = replace(by_seed[0], probabilities=mean)
-        is_test = np.isin(averaged.digests, [self._contents[index].digest for index in split.test])
+        tested = sum(self.dataset.entries[self.plan.spec][index].shape[0] for index in split.test)
+        is_test = np.arange(len(mean)) >= len(mean) - tested  # test clips come last
         averaged.where(~is_test).save(folder / "validation.npz")
         averaged.where(is_test).save(folder / "test.npz")
 

@@ -20,10 +20,11 @@ from ascnet.pipelines.corpora.survey import Survey
 from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.native_output import OWN_PROCESS
 from ascnet.pipelines.support.progress import console
-from ascnet.pipelines.support.storage import remove
+from ascnet.pipelines.support.storage import remove, write_json
 from ascnet.quiet import start_tensorflow
-from ascnet.runs.folders import claimed
-from ascnet.runs.run import RUN_LAYOUT, Run
+from ascnet.runs.records import record_of
+from ascnet.runs.run import RECORD, Run
+from ascnet.version import FORMAT_VERSION
 
 TRIALS_PER_PROCESS = 5
 
@@ -53,9 +54,9 @@ def run_trial(
     try:
         console.quiet = True
         experiment = Experiment.plan(survey, request).without_tests()
-        with claimed(folder, RUN_LAYOUT, experiment.identity):
-            train_members(*extract_features(experiment), run := Run(folder))
-            figures = RunMetrics(run).fused(run.settings.fusion.method, "validation").headline()
+        write_json(folder / RECORD, {"format_version": FORMAT_VERSION, **record_of(experiment)})
+        train_members(*extract_features(experiment), run := Run(folder))
+        figures = RunMetrics(run).fused(run.settings.fusion.method, "validation").headline()
         scores = {key: figures[key] for key in ("log_loss", "accuracy")}
         scores["cost"] = scores["log_loss"] if objective == "log_loss" else 1 - scores["accuracy"]
         outcome = "validation log loss {log_loss:.3f}, accuracy {accuracy:.1%}".format(**scores)

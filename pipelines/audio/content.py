@@ -1,11 +1,13 @@
 """What a recording holds: its identity, format, level, bandwidth and stereo image."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 SPECTRUM_SIZE, SPECTRUM_FRAMES, SPECTRUM_BANDS = 1024, 16, 64
 CLIFF_DB = 25
+SILENT_PEAK = 1e-4  # -80 dBFS
 
 
 @dataclass(frozen=True)
@@ -17,8 +19,19 @@ class Content:
     bands: int  # 0 for audio
     stereo: bool  # whether the channels differ
     bandwidth_hz: float
-    peak: float
+    lowest: float
+    highest: float
     full_scale_share: float  # of the samples
+    notes: Sequence[str] = ()  # what was lost or changed in reading
+
+    @property
+    def peak(self) -> float:
+        return max(self.highest, -self.lowest)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether it is silence, a constant offset or a constant map."""
+        return self.highest - self.lowest <= (0 if self.bands else 2 * SILENT_PEAK)
 
 
 def bandwidth_hz(samples: np.ndarray, rate_hz: float) -> float:

@@ -1,11 +1,13 @@
 """One pass over a recording, which gives its samples or clips and measures its `Content`."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import xxhash
 
+from ascnet.pipelines.audio.channels import as_pairs
 from ascnet.pipelines.audio.clips import ClipFormat, clips_of
 from ascnet.pipelines.audio.content import Content, bandwidth_hz
 from ascnet.pipelines.audio.decoding import Source, open_source
@@ -19,18 +21,19 @@ class Reader:
         self.source, self._span_s = source, (start_s, end_s)
         self._hash = xxhash.xxh3_64()
         self._length = self._at_full_scale = 0
-        self._peak = self._bandwidth_hz = 0.0
+        self._lowest, self._highest, self._bandwidth_hz = math.inf, -math.inf, 0.0
         self._stereo = False
 
     def blocks(self) -> Iterator[np.ndarray]:
-        """Blocks of (samples, channels), or of (frames, bands, channels), at the file's rate."""
-        for block in self.source.blocks(*self._span_s):
-            self._hash.update(np.ascontiguousarray(block).data)
-            self._length += len(block)
-            self._peak = max(self._peak, float(block.max()), -float(block.min()))
-            if not self.source.bands:
-                self._measure_audio(block)
-            yield block
+        """Blocks of (samples, 1 or 2) at the recording's rate, or of (frames, bands, channels)."""
+        source, blocks = self.source, map(self._measured, self.source.blocks(*self._span_s))
+        if source.bands:
+            return blocks
+        if source.channels > 2:
+            return map(
+                self._measured_mix, as_pairs(blocks, source.rate_hz, source.note, align=True)
+            )
+        return map(self._measured_mix, blocks)
 
     def clips(self, clip_format: ClipFormat) -> Iterator[np.ndarray]:
         """Clips of `clip_format.shape`."""
@@ -47,16 +50,26 @@ class Reader:
             bands=source.bands,
             stereo=self._stereo,
             bandwidth_hz=self._bandwidth_hz,
-            peak=self._peak,
+            lowest=self._lowest,
+            highest=self._highest,
             full_scale_share=self._at_full_scale / max(self._length * source.channels, 1),
+            notes=list(source.notes),
         )
 
-    def _measure_audio(self, block: np.ndarray) -> None:
+    def _measured(self, block: np.ndarray) -> np.ndarray:
+        self._hash.update(np.ascontiguousarray(block).data)
+        self._length += len(block)
+        lowest, highest = float(block.min()), float(block.max())
+        self._lowest, self._highest = min(self._lowest, lowest), max(self._highest, highest)
+        if max(highest, -lowest) >= FULL_SCALE and not self.source.bands:
+            self._at_full_scale += int(np.count_nonzero(np.abs(block) >= FULL_SCALE))
+        return block
+
+    def _measured_mix(self, block: np.ndarray) -> np.ndarray:
         self._bandwidth_hz = self._bandwidth_hz or bandwidth_hz(block[:, 0], self.source.rate_hz)
         if not self._stereo and block.shape[1] > 1:
             self._stereo = bool((block[::61, 0] != block[::61, 1]).any())
-        if self._peak >= FULL_SCALE:
-            self._at_full_scale += int(np.count_nonzero(np.abs(block) >= FULL_SCALE))
+        return block
 
 
 @contextmanager

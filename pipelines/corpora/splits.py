@@ -1,7 +1,7 @@
 """Grouped, stratified splits. Indices count a corpus's recordings."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -50,7 +50,18 @@ def link(*keys: Sequence[Hashable]) -> np.ndarray:
 
     Each key has a value per recording. Returns, for each, the lowest index in its component.
     """
-    parent = list(range(len(keys[0])))
+    pairs = []
+    for key in keys:
+        first: dict[Hashable, int] = {}
+        pairs += [
+            (first.setdefault(value, index), index) for index, value in enumerate(key) if value
+        ]
+    return link_pairs(len(keys[0]), pairs)
+
+
+def link_pairs(count: int, pairs: Iterable[tuple[int, int]]) -> np.ndarray:
+    """For each of `count` indices, the lowest one that the pairs connect it to."""
+    parent = list(range(count))
 
     def root(index: int) -> int:
         while parent[index] != index:
@@ -58,13 +69,10 @@ def link(*keys: Sequence[Hashable]) -> np.ndarray:
             index = parent[index]
         return index
 
-    for key in keys:
-        first: dict[Hashable, int] = {}
-        for index, value in enumerate(key):
-            if value:
-                low, high = sorted((root(first.setdefault(value, index)), root(index)))
-                parent[high] = low
-    return np.array([root(index) for index in range(len(parent))], int)
+    for pair in pairs:
+        low, high = sorted(map(root, pair))
+        parent[high] = low
+    return np.array([root(index) for index in range(count)], int)
 
 
 def merge_groups(corpus: Corpus, *keys: Sequence[Hashable]) -> Corpus:
@@ -84,20 +92,27 @@ def with_folds(corpus: Corpus, folds: int, seed: int) -> Corpus:
     parts = grouped_folds(corpus.column("label"), link(corpus.column("group")), folds, seed)
     if parts.max() < 0:
         raise InputError(
-            "Nothing can be held out for testing: no class has recordings from two groups. "
+            "\n".join(corpus.notes)
+            + "\n" * bool(corpus.notes)
+            + "Nothing can be held out for testing: no class has recordings from two groups. "
             "Add recordings from other places, or check the groups (in class folders, each "
             "subfolder is one; split.group_pattern takes them from file names instead)."
         )
-    sides = sides_by_fold(range(1, parts.max() + 2))
+    return in_folds(corpus, (parts + 1).tolist())
+
+
+def in_folds(corpus: Corpus, tested_in: Sequence[int]) -> Corpus:
+    """The corpus with each recording tested in this fold, counted from 1, or in none for 0."""
+    sides = sides_by_fold(range(1, max(tested_in) + 1))
     always_trains: dict[int, Side] = dict.fromkeys(sides, "train")
     recordings = (
-        replace(recording, sides=sides.get(part + 1, always_trains))
-        for recording, part in zip(corpus.recordings, parts.tolist())
+        replace(recording, sides=sides.get(fold, always_trains))
+        for recording, fold in zip(corpus.recordings, tested_in)
     )
     return replace(corpus, recordings=tuple(recordings), folds=tuple(sides))
 
 
-def split_fold(corpus: Corpus, fold: int, *, fraction: float, inner_folds: int, seed: int) -> Split:
+def split_fold(corpus: Corpus, fold: int, fraction: float, inner_folds: int, seed: int) -> Split:
     """Split for one fold. Where the corpus puts one group on two sides, the held-out side wins.
 
     Unless the corpus has its own validation recordings, they are `fraction` of the training side,

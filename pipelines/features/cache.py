@@ -1,6 +1,7 @@
 """Feature maps on disk: one checksummed file per recording and feature."""
 
 import json
+import re
 import struct
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from ascnet.pipelines.support.storage import cache_folder, digest_of, replacing
 
 VERSION = 2  # raise when cutting or a feature gives other values
 PREFIX = struct.Struct("<QI")  # checksum of the rest, length of the JSON header
+ENTRY_START = re.compile(rb'\[\[\d+, \d+, \d+, \d+\], "<[if][24]"')
 # Log power is kept as 16-bit fixed point: the size of float16, at an eighth of its error.
 LOG_POWER_STEP = 1 / 512
 
@@ -48,14 +50,21 @@ def features_folder() -> Path:
     return cache_folder() / "features"
 
 
-def entry_folders() -> list[Path]:
-    """Ours alone: ASCNET_CACHE may name a folder where the user keeps features too."""
-    return list(features_folder().glob("[0-9a-f]" * 16))
+def entry_files() -> list[Path]:
+    """Ours alone: ASCNET_CACHE may name a folder where the user keeps files too."""
+
+    def is_entry(path: Path) -> bool:
+        with suppress(OSError), path.open("rb") as file:
+            return ENTRY_START.match(file.read(200), PREFIX.size) is not None
+        return False
+
+    name = "[0-9a-f]" * 16
+    return list(filter(is_entry, features_folder().glob(f"{name}/{name}")))
 
 
 def entry_folder(spec: MapSpec, clip: ClipFormat) -> Path:
     # A mono feature is the same whether or not the model's other members need stereo.
-    return features_folder() / digest_of([VERSION, spec.model_dump(), clip.length, clip.bands])
+    return features_folder() / digest_of([VERSION, spec.stable_dump(), clip.length, clip.bands])
 
 
 def entry_name(content: Content) -> str:

@@ -47,13 +47,14 @@ def size_in_bytes(path: Path) -> int:
     return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
 
 
+def open_text(path: Path) -> TextIO:
+    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+
+
 @contextmanager
 def text_file(target: Path) -> Iterator[TextIO]:
     """A UTF-8 file that appears only once it is complete."""
-    with (
-        replacing(target) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
+    with replacing(target) as partial, open_text(partial) as file:
         yield file
 
 

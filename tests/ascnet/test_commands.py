@@ -4,6 +4,7 @@ import soundfile
 
 import ascnet
 from ascnet.pipelines.corpora.opening import open_labelled
+from ascnet.pipelines.features.cache import write_entry
 from ascnet.version import VERSION
 
 
@@ -45,14 +46,19 @@ def test_features_of_files_with_one_name_all_survive(manifest, cli, tmp_path):
     np.testing.assert_array_equal(np.load(tmp_path / "low1_0.npy"), expected)
 
 
-def test_the_cache_can_be_seen_and_cleared(cli, tmp_path, monkeypatch):
+def test_clearing_the_cache_removes_only_its_entries(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("ASCNET_CACHE", str(tmp_path))
-    (tmp_path / "features" / "0123456789abcdef").mkdir(parents=True)
-    for name in ("features/0123456789abcdef/entry", "features/mine.npy"):
-        (tmp_path / name).write_bytes(bytes(2_000_000))
+    ours, theirs = (
+        tmp_path / "features" / name for name in ("0123456789abcdef", "2026051406300000")
+    )
+    write_entry(ours / ("a" * 16), np.zeros((1, 500, 1000, 1), np.float32))
+    theirs.mkdir()
+    kept = [theirs / "2026051406300001", theirs / "notes.txt", tmp_path / "features/mine.npy"]
+    for path in kept:
+        path.write_bytes(bytes(500_000))
     assert "2.0 MB" in cli("cache", "--clear").out
     assert "0.0 MB" in cli("cache").out
-    assert (tmp_path / "features/mine.npy").exists()
+    assert (ours.exists(), all(path.exists() for path in kept)) == (False, True)
 
 
 def test_an_unwritable_folder_is_named(manifest, cli):

@@ -19,7 +19,7 @@ def corpus_of(pairs):
 
 
 def split_of(corpus, fold, inner_folds=0):
-    return split_fold(corpus, fold, fraction=0.15, inner_folds=inner_folds, seed=0)
+    return split_fold(corpus, fold, 0.15, inner_folds, seed=0)
 
 
 @given(
