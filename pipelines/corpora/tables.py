@@ -11,7 +11,6 @@ from pathlib import Path
 import chardet
 
 from ascnet.pipelines.corpora.columns import TIME, Columns, known_names, read_columns
-from ascnet.pipelines.corpora.columns import column_name as column_name
 from ascnet.pipelines.corpora.corpus import SIDE_NAMES
 from ascnet.pipelines.corpora.files import is_recording
 from ascnet.pipelines.corpora.sheets import SHEET_SUFFIXES, Record, read_sheets
