@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 DEFAULT_TEMPERATURE = 0.07  # where no class has a group to spare
 TEMPERATURES = (1e-5, 10)
 STANDARD_ERRORS = 0.5
-COPY_WEIGHT = 0.3
+COPY_WEIGHT = 0.1
 
 
 class Judge:

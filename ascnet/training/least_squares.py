@@ -8,6 +8,7 @@ from scipy import linalg
 ReadRows = Callable[[np.ndarray], np.ndarray]  # row numbers -> (rows, values)
 BATCH_ROWS = 2048
 INNER_FOLDS = 4
+LEAST_PENALTY_PER_ROW = 3e-7  # to outweigh the rounding of a float32 Gram matrix
 FREE_INTERCEPT = 1e5  # as a constant in the kernel, so large that the penalty leaves it alone
 
 
@@ -53,43 +54,41 @@ class Primal:
     ) -> None:
         self._read_rows, self._shape = read_rows, targets.shape
         self._folds = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-        self._sums = []
-        for rows in self._folds:
-            gram, moments = np.zeros(()), np.zeros(())
+        width = self._with_ones(np.arange(1)).shape[1]
+        self._grams = [np.zeros((width, width), np.float32, "F") for _ in self._folds]
+        self._moments = np.zeros((len(self._folds), width, targets.shape[1]), np.float32)
+        for rows, gram, moments in zip(self._folds, self._grams, self._moments):
             for batch in batches(rows):
                 roots = np.sqrt(weights[batch, None]).astype(np.float32)
                 weighted = self._with_ones(batch) * roots
-                gram = np.add(gram, weighted.T @ weighted, dtype=float)
-                moments = moments + weighted.T @ (roots * targets[batch])
-            self._sums.append((gram, moments))
-        self._gram, self._moments = (sum(parts) for parts in zip(*self._sums))
+                linalg.blas.ssyrk(
+                    1, weighted.T, 1, gram, overwrite_c=True
+                )  # adds to the upper half
+                moments += weighted.T @ (roots * targets[batch])
 
-    def solution(self, penalty: float) -> np.ndarray:
+    def solution(self, penalty: float, without_fold: int | None = None) -> np.ndarray:
         """(values + 1, classes): the kernel, then the intercept."""
-        return _solved(self._gram.copy(), self._moments, penalty)
+        used = [fold for fold in range(len(self._folds)) if fold != without_fold]
+        gram = np.zeros_like(self._grams[0])
+        for fold in used:
+            gram += self._grams[fold]
+        penalties = np.full(len(gram), max(penalty, LEAST_PENALTY_PER_ROW * self._shape[0]))
+        penalties[-1] /= FREE_INTERCEPT
+        gram[np.diag_indices_from(gram)] += penalties
+        factor = linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
+        return linalg.cho_solve(factor, self._moments[used].sum(axis=0), check_finite=False)
 
     def held_out(self, penalties: list[float]) -> np.ndarray:
         """(penalties, rows, classes): each row's answer from the regression that lacks its fold."""
         answers = np.empty((len(penalties), *self._shape), np.float32)
-        for rows, (gram, moments) in zip(self._folds, self._sums):
-            solutions = np.array(
-                [_solved(self._gram - gram, self._moments - moments, p) for p in penalties], "f"
-            )
+        for fold, rows in enumerate(self._folds):
+            solutions = np.array([self.solution(penalty, fold) for penalty in penalties])
             for batch in batches(rows):
                 answers[:, batch] = self._with_ones(batch) @ solutions
         return answers
 
     def _with_ones(self, rows: np.ndarray) -> np.ndarray:
         return np.pad(self._read_rows(rows), [(0, 0), (0, 1)], constant_values=1)
-
-
-def _solved(gram: np.ndarray, moments: np.ndarray, penalty: float) -> np.ndarray:
-    """Overwrites `gram`."""
-    gram[np.diag_indices_from(gram)] += (
-        np.r_[np.full(len(gram) - 1, 1), 1 / FREE_INTERCEPT] * penalty
-    )
-    factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
-    return linalg.cho_solve(factor, moments, check_finite=False)
 
 
 def inner_folds(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -31,8 +31,8 @@ _CONVERTING = threading.Lock()
 def accelerated(function: RowWise, network: keras.Model, batch: tf.Tensor, name: str) -> tf.Tensor:
     """`function(batch)`, for a function that treats each row alone and has `network`'s weights.
 
-    `name` tells the function from others in the cache. An export cannot call back into Python, so it
-    gets the plain operations, as does a GPU.
+    `name` tells the function from others in the cache. An export cannot call back into Python, so
+    it gets the plain operations, as does a GPU.
     """
     is_plain = is_portable() or in_save_context() or tf.config.list_logical_devices("GPU")
     if is_plain or not importlib.util.find_spec("ai_edge_litert"):

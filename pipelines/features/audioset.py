@@ -22,8 +22,13 @@ EDGES_HZ = kaldi_mel_edges(BANDS, 15_000)
 FLOOR, CENTRE, SPREAD = 1e-5, -4.5, 5
 LONGEST_FRAMES = 1000  # the ten seconds of an AudioSet clip
 
-LEVEL, SILENT_LEVEL = 0.3, 1e-9  # mean power of a band
+LEVEL, SILENT_LEVEL = (
+    0.3,
+    1e-9,
+)  # a band's mean power: in every clip, and the least that is raised to it
 LEVEL_BANDS = int((EDGES_HZ[2:] < 3500).sum())  # so that a low-pass leaves the level alone
+STATISTICS_BANDS, IMAGE_BANDS = 64, 16
+NARROWEST_IMAGE = 1e-3  # side over middle; all that is narrower counts as mono
 TELEPHONE_GAINS = np.interp(EDGES_HZ[1:-1], [3700, 4000], [1, 0]).astype(np.float32)
 
 
@@ -80,14 +85,18 @@ def audioset(waveforms: tf.Tensor, spec: MapSpec, backbone: keras.Model) -> tf.T
 def _values(backbone: keras.Model, power: tf.Tensor) -> tf.Tensor:
     """(windows, channels, frames, bands) -> (windows, values)."""
     middle, *sides = (channel[..., None] for channel in tf.unstack(power, axis=1))
-    outputs, levels = backbone(backbone_map(middle)), _coarse_levels(middle)
-    images = [_coarse_levels(side) - levels for side in sides]
-    statistics = [band_statistics(maps) for maps in (levels, *images)]
+    outputs = backbone(backbone_map(middle))
+    ratios = [_coarse(side, IMAGE_BANDS) / (_coarse(middle, IMAGE_BANDS) + FLOOR) for side in sides]
+    maps = [_coarse(middle, STATISTICS_BANDS) + FLOOR, *(r + NARROWEST_IMAGE for r in ratios)]
+    statistics = [band_statistics(tf.math.log(one)) for one in maps]
     return tf.concat([*(outputs[name] for name in BACKBONE_BLOCKS), *statistics], axis=1)
 
 
-def _coarse_levels(power: tf.Tensor) -> tf.Tensor:
-    """The log power in squares of two frames by two bands."""
-    levels = tf.math.log(tf.nn.avg_pool2d(power, 2, 2, "SAME") + FLOOR)
-    # A short clip is repeated, so that there are as many statistics as for any other.
-    return tf.concat([levels] * math.ceil(2**TIME_SCALES / levels.shape[1]), axis=1)
+def _coarse(power: tf.Tensor, bands: int) -> tf.Tensor:
+    """The mean power in pairs of frames, and in fewer bands."""
+    cell = (2, BANDS // bands)
+    means = tf.nn.avg_pool2d(power, cell, cell, "SAME")
+    if means.shape[1] > 2:  # the click of a clip's cut ends would be the extreme of a quiet band
+        means = means[:, 1:-1]
+    # A short clip is repeated, so that it has as many statistics as any other.
+    return tf.concat([means] * math.ceil(2**TIME_SCALES / means.shape[1]), axis=1)

@@ -7,7 +7,7 @@ from ascnet.pipelines.features.catalogue import MapSpec
 BACKBONE_BLOCKS = ("embedding", "hidden", "inner")
 # Of the backbone. Peaks keep a short event that a mean over the clip would thin out.
 POOLED_BLOCKS, PEAK_BLOCKS = (3, 6, 10, 12, 15), (13, 14)
-STATISTICS = 1763  # that `band_statistics` takes from 64 bands
+STATISTICS, IMAGE_STATISTICS = 1763, 371  # that `band_statistics` takes from 64 bands, and from 16
 
 
 def blocks_of(spec: MapSpec) -> dict[str, slice]:
@@ -19,7 +19,7 @@ def blocks_of(spec: MapSpec) -> dict[str, slice]:
         "inner": 2 * sum(spec.widths[block][-1] for block in POOLED_BLOCKS)
         + sum(spec.widths[block][0] for block in PEAK_BLOCKS),
         "statistics": STATISTICS,
-    } | ({"stereo": STATISTICS} if spec.channels == "avediff" else {})
+    } | ({"stereo": IMAGE_STATISTICS} if spec.channels == "avediff" else {})
     ends = itertools.accumulate(sizes.values())
     return {name: slice(end - size, end) for (name, size), end in zip(sizes.items(), ends)}
 

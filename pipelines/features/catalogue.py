@@ -214,8 +214,8 @@ def map_spec(name: str, channels: str, settings: FeatureSettings, clip: ClipForm
 def empty_bands(spec: MapSpec) -> int:
     """How many mel bands lie wholly between two FFT bins."""
     # librosa's scale, without its slow import: straight up to 1 kHz, then logarithmic.
-    bins_khz = np.fft.rfftfreq(spec.fft_size, 1000 / spec.rate_hz)
-    mels = 15 * np.minimum(bins_khz, 1) + 27 * np.log(np.maximum(bins_khz, 1)) / math.log(6.4)
+    khz = np.r_[np.fft.rfftfreq(spec.fft_size), 0.5] * spec.rate_hz / 1000  # bins, then the top
+    mels = 15 * np.minimum(khz, 1) + 27 * np.log(np.maximum(khz, 1)) / math.log(6.4)
     edges = np.linspace(0, mels[-1], spec.bands + 2)
     return int((mels.searchsorted(edges[:-2], "right") == mels.searchsorted(edges[2:])).sum())
 

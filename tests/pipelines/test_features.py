@@ -9,8 +9,8 @@ from scipy import signal
 
 from ascnet import InputError, compute_features
 from ascnet.pipelines.audio.clips import ClipFormat
-from ascnet.pipelines.features.catalogue import FeatureSettings, map_spec
-from ascnet.pipelines.features.filterbanks import wavelet_layout
+from ascnet.pipelines.features.catalogue import FeatureSettings, MapSpec, empty_bands, map_spec
+from ascnet.pipelines.features.filterbanks import mel_bank, wavelet_layout
 from ascnet.pipelines.features.hpss import median
 from ascnet.pipelines.features.layers import FeatureMap
 
@@ -182,3 +182,35 @@ def test_fbank_of_a_real_clip(real_data):
 def test_spd_of_overflowing_samples_does_not_stop_a_batch():
     shares = compute_features(sound(44_100) * 1e30, 44_100, feature="spd")
     np.testing.assert_allclose(shares.sum(0), 1, atol=1e-5)
+
+
+@given(st.integers(1000, 96_000), st.integers(16, 600), st.integers(8, 200))
+def test_empty_bands_are_those_of_librosas_bank(rate, fft_size, bands):
+    spec = MapSpec(transform="mel", channels="mono", rate_hz=rate, fft_size=fft_size, bands=bands)
+    assert empty_bands(spec) == (mel_bank(rate, fft_size, bands).max(axis=0) < 1e-12).sum()
+
+
+def test_settings_that_leave_bands_empty_are_refused(cli, manifest, tmp_path):
+    soundfile.write(tmp_path / "noise.wav", sound(48_000, 1), 48_000)
+    settings = {"features.bands": 128, "features.window_ms": 5}
+    for command in (
+        ["features", tmp_path / "noise.wav", "--feature", "fbank"],
+        ["train", "--data", manifest, "--system", "fbank-mono-none-dcnn"],
+    ):
+        result = cli(*command, "--out", tmp_path / "out", settings=settings)
+        assert result.status == 2
+        assert "features.bands" in result.err and "features.window_ms" in result.err
+        assert not list(tmp_path.glob("out/*"))
+
+
+@given(st.integers(1000, 768_000), st.sampled_from(["fbank", "logmel", "mel40"]))
+def test_a_features_own_settings_serve_at_any_rate(rate, name):
+    spec = map_spec(name, "mono", FeatureSettings(), ClipFormat(rate, rate, 1))
+    assert rate < 4000 or not empty_bands(spec)
+
+
+def test_a_stored_spec_with_empty_bands_still_runs():
+    spec = map_spec("logmel", "mono", FeatureSettings(), ClipFormat(8000, 8000, 1))
+    stored = spec.model_copy(update={"bands": 512})
+    maps = FeatureMap(stored.model_dump())(sound(8000, 1)[None]).numpy()
+    assert np.isclose(maps[0, 0], np.log(1e-10)).sum() == empty_bands(stored) > 0
