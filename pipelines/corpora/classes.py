@@ -26,7 +26,11 @@ def with_chosen_classes(corpus: Corpus, settings: CorpusSettings, strict: bool) 
         new_key = spelling_key(renames.get(key, key))
         if not unwanted & {key, new_key}:
             names[label] = spellings[new_key]
-    kept = tuple(replace(r, label=names[r.label]) for r in corpus.recordings if r.label in names)
+    kept = tuple(
+        replace(r, label=names[r.label], renamed_from=r.label)
+        for r in corpus.recordings
+        if r.label in names
+    )
     if not kept:
         raise InputError(f"corpus.leave_out leaves no class of {corpus.name}.")
     if left_out := [label for label in classes.values() if label not in names]:

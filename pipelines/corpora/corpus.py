@@ -38,6 +38,7 @@ class Recording:
     sides: Mapping[int, Side] = field(default_factory=dict)  # by fold
     origin: str = ""  # the row that lists it, for messages
     digest: str = ""  # of the file's bytes and the stretch, once surveyed
+    renamed_from: str = ""  # its label before `corpus.rename`, which its folder or name may show
 
     @property
     def title(self) -> str:

@@ -7,6 +7,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from ascnet.pipelines.corpora.corpus import Corpus, Recording, Side, one_spelling
 from ascnet.pipelines.corpora.times import file_seconds
@@ -38,13 +39,11 @@ def join(corpora: Sequence[Corpus]) -> Corpus:
             notes.append(f"{corpus.name} has no folds or split, so its new recordings only train.")
 
     only_trains: dict[int, Side] = dict.fromkeys(folds, "train")
-    recordings, names = [], set()
-    for file, rows in files.items():
-        name = file if rows[0].name in names else rows[0].name
-        names.add(name)
-        recordings += [
-            replace(r, name=name, path=rows[0].path, sides=r.sides or only_trains) for r in rows
-        ]
+    recordings = [
+        replace(r, name=name, path=rows[0].path, sides=r.sides or only_trains)
+        for name, rows in zip(_distinct_names([rows[0] for rows in files.values()]), files.values())
+        for r in rows
+    ]
     return Corpus(
         name=" + ".join(corpus.name for corpus in corpora),
         recordings=tuple(replace(r, sides={}) if r.sides == UNUSED else r for r in recordings),
@@ -55,6 +54,19 @@ def join(corpora: Sequence[Corpus]) -> Corpus:
         skipped=tuple(complaint for corpus in corpora for complaint in corpus.skipped),
         notes=tuple(notes),
     )
+
+
+def _distinct_names(files: Sequence[Recording]) -> list[str]:
+    """The files' own names if they go together, or else their paths from the folder of them all.
+
+    Groups are found in names, so a folder must not show in some of them and be missing in others.
+    """
+    names = [file.name for file in files]
+    if len(set(names)) == len(names) and len(set(map(os.path.isabs, names))) == 1:
+        return names
+    paths = [Path(os.path.abspath(file.path)).as_posix() for file in files]
+    root = os.path.commonprefix(paths).rfind("/") + 1  # noqa: RUF071 (drives may differ)
+    return [path[root:] for path in paths]
 
 
 def _shared_folds(corpora: Sequence[Corpus]) -> tuple[int, ...]:

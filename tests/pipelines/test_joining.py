@@ -26,7 +26,7 @@ def test_folders_with_the_same_names(tmp_path):
     corpus = open_labelled([tmp_path / "a", tmp_path / "b"])
     assert corpus.column("label") == ["dog", "dog", "rain", "dog", "rain"]
     assert corpus.column("group") == ["x", "x", "", "x", ""]
-    assert len(set(corpus.column("title"))) == 5
+    assert corpus.column("title")[2:] == ["a/rain/1.wav", "b/Dog/X/1.wav", "b/rain/1.wav"]
 
 
 def test_later_labels_win_and_stay_on_their_side(folded, tmp_path):
@@ -46,6 +46,7 @@ def test_later_labels_win_and_stay_on_their_side(folded, tmp_path):
         *[("south", "train", "test")] * 2,
         ("", "train", "train"),
     ]
+    assert {r.name for r in corpus.recordings} == {"a.wav", "b.wav", "c.wav"}
     assert "only train" in corpus.notes[-1]
 
 
