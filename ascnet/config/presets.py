@@ -6,6 +6,7 @@ from typing import Any
 
 from ascnet.config.auto import auto, pretrained
 from ascnet.config.profile import Profile
+from ascnet.config.scratch import scratch
 from ascnet.config.settings import Settings
 
 # Accuracy in per cent on TAU 2019 fold 1, as IOA published it, in the report's order.
@@ -86,6 +87,7 @@ def published_fusion(settings: Settings) -> float | None:
 PRESETS = {
     "auto": Preset("the default: fitted to your corpus, with no outside data", auto),
     "pretrained": Preset("auto with a fine-tuned ResNet-18, for small corpora", pretrained),
+    "scratch": Preset("two small networks, with no download and no outside data", scratch),
     "baseline": _fixed("the challenge's baseline", [BASELINE], 48_000, 1),
     "ioa-table3": _fixed("IOA Table 3; keeps the best", IOA_TABLE_3, 48_000, 3, method="best"),
     "ioa-table4": _fixed("IOA Table 4; keeps the best", IOA_TABLE_4, 48_000, 3, method="best"),
