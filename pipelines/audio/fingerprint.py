@@ -5,25 +5,21 @@ resampling. Those of its sign survive clipping, which moves no zero crossing.
 """
 
 import numpy as np
-import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 
-VERSION = 1  # raise it with any change that moves the peaks
+from ascnet.pipelines.audio.fingerprint_peaks import FRAME, HOP, RATE_HZ, spectral_peaks
+
+VERSION = 2  # raise it with any change that moves the peaks
 WAVEFORM, SIGN = VIEWS = (0, 1)
 # The level is that of the whole sound at the peak's time, in dBFS.
 DTYPE = np.dtype([("time_ms", "<u4"), ("hz", "<u2"), ("level_db", "i1"), ("view", "u1")])
 
 SEGMENT_S, MARGIN_S = 12, 1  # a margin holds all that a peak depends on
-RATE_HZ, FRAME, HOP = 8000, 512, 100
-BINS = 224  # up to 3.5 kHz, which a copy at 8 kHz still holds
-WINDOW = np.hanning(FRAME).astype(np.float32)
-HOP_WEIGHTS = (0.05, 0.25, 0.4, 0.25, 0.05)  # of each hop in a frame's power, roughly
 SILENCE_DB = -80
 ULTRASONIC_RATE_HZ, ENVELOPE_GAIN = 100_000, 0.01
-CONTEXT_FRAMES = 33
-PROMINENCE = 2.3  # over a bin's usual power; two steady tones that beat reach 2
-FAINTEST_SHARE = 1e-6  # of a frame's mean power
-RIVALS, RIVAL_MS = 16, 250  # which leaves about 32 peaks a second in each view
+HOP_WEIGHTS = (0.05, 0.25, 0.4, 0.25, 0.05)  # of each hop in a frame's power, roughly
+ECHO_HOPS, ECHO_DB = 5, 15  # lossy codecs smear a sudden sound over the softer frames beside it
+RIVALS, RIVAL_MS = 28, 400  # which leaves about 35 peaks a second in each view
 
 
 class Fingerprinter:
@@ -69,21 +65,19 @@ def _segment_peaks(samples: np.ndarray, rate: int) -> np.ndarray:
     if len(samples) * RATE_HZ < (FRAME + 3 * HOP) * rate:
         return np.empty(0, DTYPE)
     levels_db, signs = _levels_db(samples, rate), np.sign(samples)
+    around_db = sliding_window_view(np.pad(levels_db, ECHO_HOPS, "edge"), 2 * ECHO_HOPS + 1)
+    audible = levels_db > np.maximum(around_db.max(1) - ECHO_DB, SILENCE_DB)
     if rate > ULTRASONIC_RATE_HZ:  # the envelope brings a trace of ultrasound into the band
         samples = samples + ENVELOPE_GAIN * np.abs(samples)
     found = []
     for view, signal in ((WAVEFORM, samples), (SIGN, signs)):
-        frames, bins, strengths = _maxima(_spectrogram(signal, rate))
-        hops = frames + FRAME / 2 / HOP
-        times_ms, level_db = hops * (1000 * HOP / RATE_HZ), levels_db[hops.astype(int)]
-        kept = np.flatnonzero(level_db > SILENCE_DB)
-        kept = kept[np.argsort(times_ms[kept])]
-        kept = kept[_rivals(times_ms[kept], strengths[kept]) < RIVALS]
+        times_ms, hz, strengths = spectral_peaks(signal, rate)
+        hops = (times_ms * (RATE_HZ / HOP / 1000)).astype(int)
+        kept = np.flatnonzero(audible[hops])
+        kept = kept[_strongest(times_ms[kept], strengths[kept])]
         peaks = np.empty(len(kept), DTYPE)
-        peaks["time_ms"] = times_ms[kept].round()
-        peaks["hz"] = (bins[kept] * (RATE_HZ / FRAME)).round()
-        peaks["level_db"] = level_db[kept].clip(max=127).round()
-        peaks["view"] = view
+        peaks["time_ms"], peaks["hz"] = times_ms[kept].round(), hz[kept].round()
+        peaks["level_db"], peaks["view"] = levels_db[hops[kept]].clip(max=127).round(), view
         found.append(peaks)
     peaks = np.concatenate(found)
     return peaks[np.argsort(peaks["time_ms"], kind="stable")]
@@ -98,48 +92,15 @@ def _levels_db(samples: np.ndarray, rate: int) -> np.ndarray:
     return 10 * np.log10(power + 1e-20)
 
 
-def _spectrogram(signal: np.ndarray, rate: int) -> np.ndarray:
-    """(frames, bins) of power over the frame's mean, so that soft moments count like loud ones."""
-    from scipy import fft  # faster than NumPy's on float32, but slow to import
-
-    frames = sliding_window_view(soxr.resample(signal, rate, RATE_HZ, "MQ"), FRAME)[::HOP]
-    power = np.abs(fft.rfft(frames * WINDOW)[:, :BINS]) ** 2 + 1e-12
-    return power / (power[:, 2:].mean(1, keepdims=True) + 1e-8)  # DC fills the first two bins
-
-
-def _maxima(power: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The fractional frame and bin, and the strength, of each maximum that is no steady tone."""
-    from scipy.ndimage import uniform_filter1d
-
-    usual = uniform_filter1d(power, CONTEXT_FRAMES, axis=0) + FAINTEST_SHARE
-    highest = np.maximum(np.maximum(power[:-2], power[2:]), power[1:-1])
-    highest = np.maximum(np.maximum(highest[:, :-2], highest[:, 2:]), highest[:, 1:-1])
-    stands_out = power > PROMINENCE * usual
-    stands_out[1:-1, 1:-1] &= power[1:-1, 1:-1] == highest
-    stands_out[[0, -1]] = stands_out[:, [0, -1]] = False
-    cells = np.flatnonzero(stands_out)
-    top, later, earlier, above, below = np.log(power.take(cells + np.c_[[0, BINS, -BINS, 1, -1]]))
-    frame_shift, frame_gain = _vertex(earlier, top, later)
-    bin_shift, bin_gain = _vertex(below, top, above)
-    # Halfway between the loudest peaks, which last best, and the most prominent, which vary most.
-    strengths = top + frame_gain + bin_gain - np.log(usual.take(cells)) / 2
-    return cells // BINS + frame_shift, cells % BINS + bin_shift, strengths
-
-
-def _vertex(left: np.ndarray, top: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far beside and above `top` the parabola through three points peaks."""
-    slope = (right - left) / 2
-    shift = slope / ((top - left) + (top - right) + 1e-6)
-    return shift, slope * shift / 2
-
-
-def _rivals(times_ms: np.ndarray, strengths: np.ndarray) -> np.ndarray:
-    """How many stronger peaks lie near each one in time."""
-    if not len(times_ms):
-        return np.empty(0, int)
-    starts, ends = np.searchsorted(times_ms, [times_ms - RIVAL_MS, times_ms + RIVAL_MS])
-    counts = (ends - starts).astype(np.int16)
-    width = counts.max()
-    near = sliding_window_view(np.pad(strengths, (0, width)), width)[starts]
-    stronger = (near > strengths[:, None]) & (np.arange(width, dtype=np.int16) < counts[:, None])
-    return stronger.sum(1, np.int16)
+def _strongest(times_ms: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+    """The indices of the peaks that have few stronger rivals near them in time."""
+    # Most peaks already lose within their own slot of time, which is quicker to see.
+    slots = (times_ms / RIVAL_MS).astype(np.int32)
+    ranked = np.argsort(1000.0 * slots - strengths)
+    ranks = np.arange(len(ranked)) - np.searchsorted(slots[ranked], slots[ranked])
+    best = ranked[ranks < RIVALS]
+    times_ms, strengths = times_ms[best], strengths[best]
+    near = np.searchsorted(slots[best], slots[best] - 1)[:, None] + np.arange(3 * RIVALS)
+    rivals = strengths.take(near, mode="clip") > strengths[:, None]
+    rivals &= np.abs(times_ms.take(near, mode="clip") - times_ms[:, None]) < RIVAL_MS
+    return best[np.count_nonzero(rivals & (near < len(best)), axis=1) < RIVALS]

@@ -6,15 +6,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ascnet.pipelines.audio.fingerprint import WAVEFORM
+from ascnet.pipelines.audio.fingerprint import SILENCE_DB, VIEWS
 from ascnet.pipelines.corpora.copy_candidates import candidates
 
 TRIES = 5  # failures after which a recording's weaker candidates are passed over
 SAME_HZ, SAME_MS = 6, 5  # how far a peak may move in a copy
 AUDIBLE_DB = 45  # a copy may have lost what lies further below its loudest moment
+SILENCE_MARGIN_DB = 3
 # A shorter overlap may be a jingle that ends one recording and begins the other.
 LEAST_OVERLAP_SHARE, AMPLE_OVERLAP_MS = 0.4, 10_000
-LEAST_SHARE, LUCKY_PEAKS = 0.35, 4
+# The shares of peaks that must be found, beyond a few that chance may supply.
+LEAST_SHARE, SUPPORT_SHARE, LUCKY_PEAKS = 0.35, 0.1, 4
 PARTS, PART_PEAKS, LEAST_PART_SHARE = 4, 12, 0.15
 
 
@@ -49,6 +51,8 @@ def _same_sound(first: np.ndarray, second: np.ndarray, offset_ms: int) -> bool:
     end_ms = min(int(first["time_ms"][-1]) + offset_ms, int(second["time_ms"][-1])) + SAME_MS
     one = _between(first, start_ms - offset_ms, end_ms - offset_ms)
     other = _between(second, start_ms, end_ms)
+    if not (len(one) and len(other)):
+        return False
     overlap = max(len(one) / len(first), len(other) / len(second))
     if overlap < LEAST_OVERLAP_SHARE and end_ms - start_ms < AMPLE_OVERLAP_MS:
         return False
@@ -62,23 +66,30 @@ def _between(peaks: np.ndarray, start_ms: int, end_ms: int) -> np.ndarray:
     return peaks[bisect_left(times_ms, start_ms) : bisect_right(times_ms, end_ms)]
 
 
-def _is_within(copy: np.ndarray, original: np.ndarray, offset_ms: int) -> bool:
-    """Whether the audible peaks of the copy's waveform are among the original's, in either view.
+def _is_within(peaks: np.ndarray, others: np.ndarray, offset_ms: int) -> bool:
+    """Whether the audible ones of `peaks`, in one view or the other, are among `others`."""
+    levels_db = peaks["level_db"].astype(int)
+    # What would be silence at the others' level cannot be found there.
+    range_db = min(AUDIBLE_DB, int(others["level_db"].max()) - SILENCE_DB - SILENCE_MARGIN_DB)
+    audible = levels_db >= levels_db.max() - range_db
+    found = _found(peaks["time_ms"].astype(int) + offset_ms, peaks["hz"], others)
+    waveform, sign = (audible & (peaks["view"] == view) for view in VIEWS)
+    # Signs drop the faint noise that tells two takes of a hum apart, so they need some support.
+    return _enough(found[waveform], SUPPORT_SHARE) and any(
+        _throughout(found[view], levels_db[view]) for view in (waveform, sign)
+    )
 
-    A clipped waveform is like the original's sign. Signs alone prove nothing, for they drop the
-    faint noise that tells two takes of a hum apart.
-    """
-    levels_db = copy["level_db"].astype(int)
-    asked = (copy["view"] == WAVEFORM) & (levels_db >= levels_db.max(initial=-128) - AUDIBLE_DB)
-    found = _found(copy["time_ms"][asked].astype(int) + offset_ms, copy["hz"][asked], original)
-    if np.count_nonzero(found) < LEAST_SHARE * len(found) + LUCKY_PEAKS:
-        return False
-    # A stock sound matches for only part of the time, or only in the loud moments.
+
+def _enough(found: np.ndarray, share: float) -> bool:
+    return bool(np.count_nonzero(found) >= share * len(found) + LUCKY_PEAKS)
+
+
+def _throughout(found: np.ndarray, levels_db: np.ndarray) -> bool:
+    """Whether peaks are found early and late, soft and loud, which a stock sound does not do."""
     parts = min(PARTS, max(1, len(found) // PART_PEAKS))
-    by_level = found[np.argsort(levels_db[asked], kind="stable")]
-    return all(
+    return _enough(found, LEAST_SHARE) and all(
         np.count_nonzero(part) >= LEAST_PART_SHARE * len(part)
-        for ordering in (found, by_level)
+        for ordering in (found, found[np.argsort(levels_db, kind="stable")])
         for part in np.array_split(ordering, parts)
     )
 
@@ -86,6 +97,8 @@ def _is_within(copy: np.ndarray, original: np.ndarray, offset_ms: int) -> bool:
 def _found(times_ms: np.ndarray, hz: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     """For each time and frequency, whether one of `peaks` lies there."""
     starts, ends = peaks["time_ms"].searchsorted([times_ms - SAME_MS, times_ms + SAME_MS + 1])
-    near = starts + np.arange((ends - starts).max(initial=0))[:, None]
-    apart_hz = peaks["hz"].take(near, mode="clip").astype(int) - hz
-    return ((near < ends) & (np.abs(apart_hz) <= SAME_HZ)).any(0)
+    counts = ends - starts
+    asked = np.repeat(np.arange(len(hz)), counts)
+    near = np.arange(len(asked)) + (ends - np.cumsum(counts))[asked]
+    same = np.abs(peaks["hz"][near].astype(int) - hz[asked]) <= SAME_HZ
+    return np.bincount(asked[same], minlength=len(hz)) > 0

@@ -5,18 +5,21 @@ between them. Sorting brings equal hashes together, and each such meeting votes 
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from ascnet.pipelines.audio.fingerprint import VIEWS
 
-# The places of a landmark's other two peaks after its first. A copy may lose or gain a peak.
-LANDMARKS = ((1, 2), (1, 3), (2, 3))
+# Which of four peaks in a row make a landmark. A copy may lose or gain a peak.
+LANDMARKS = ((0, 1, 2), (0, 1, 3), (0, 2, 3))
 REACH = 3
-HASH_HZ, HASH_MS = 16, 12  # for 8 bits a frequency, and 4 bits a gap
+# Bands are 5 Hz wide at 100 Hz, where rumble crowds its peaks, and 25 Hz wide at 2.5 kHz.
+BANDS_PER_ROOT_HZ, GAP_STEP_MS = 4, 12
 OFFSET_GAP_MS = 5  # votes closer than this are for one offset
 # Chance gives a few votes. The more peaks a recording has, the more votes its copy gets.
 LEAST_VOTES, PEAKS_PER_VOTE, ENOUGH_VOTES = 2, 160, 6
+MIXER = 2_654_435_761  # Knuth's multiplicative hash
 CHUNK = 2**16  # work on this many at a time stays in the processor's cache
 
 
@@ -64,13 +67,13 @@ def _sorted_landmarks(times_ms: np.ndarray, hz: np.ndarray) -> np.ndarray:
     for start in range(0, count, CHUNK):
         size = min(CHUNK, count - start)
         time = times_ms[start:][: size + REACH]
-        band = hz[start:][: size + REACH].astype(np.uint32) // HASH_HZ
+        band = (BANDS_PER_ROOT_HZ * np.sqrt(hz[start:][: size + REACH])).astype(np.uint32)
         indices = np.arange(start, start + size, dtype=np.uint64)
-        for row, (second, third) in zip(landmarks, LANDMARKS):
+        for row, places in zip(landmarks, LANDMARKS):
             hashes = band[:size]
-            for before, after in ((0, second), (second, third)):
-                gaps = (time[after:][:size] - time[before:][:size]) // HASH_MS
-                hashes = hashes << 12 | band[after:][:size] << 4 | gaps & 15
+            for before, after in pairwise(places):
+                gaps = (time[after:][:size] - time[before:][:size]) // GAP_STEP_MS
+                hashes = (hashes * MIXER ^ gaps) * MIXER ^ band[after:][:size]
             row[start:][:size] = hashes.astype(np.uint64) << 32 | indices
     landmarks.ravel().sort()
     return landmarks.ravel()
