@@ -37,6 +37,8 @@ class Head:
     penalty: float
     block_weights: dict[str, float]
     temperature: float
+    mean: np.ndarray  # (rows - mean) * scale gives each block a total variance of about 1
+    scale: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,8 @@ def solve(
         penalty=float(penalty),
         block_weights=choice.mix,
         temperature=temperature,
+        mean=mean,
+        scale=scale,
     )
 
 

@@ -22,10 +22,9 @@ EDGES_HZ = kaldi_mel_edges(BANDS, 15_000)
 FLOOR, CENTRE, SPREAD = 1e-5, -4.5, 5
 LONGEST_FRAMES = 1000  # the ten seconds of an AudioSet clip
 
-LEVEL, SILENT_LEVEL = (
-    0.3,
-    1e-9,
-)  # a band's mean power: in every clip, and the least that is raised to it
+LEVEL = 0.3  # the mean power that every clip's low bands are brought to
+SILENT_LEVEL = 1e-9  # a clip below this is not raised all the way
+LEAST_LOW_SHARE = 1e-3  # of all bands' mean power, for a clip that has nothing in its low bands
 LEVEL_BANDS = int((EDGES_HZ[2:] < 3500).sum())  # so that a low-pass leaves the level alone
 STATISTICS_BANDS, IMAGE_BANDS = 64, 16
 NARROWEST_IMAGE = 1e-3  # side over middle; all that is narrower counts as mono
@@ -37,9 +36,9 @@ def mel_power(waveforms: tf.Tensor, channels: str) -> tf.Tensor:
     batch, (samples, width) = size_of(waveforms, 0), waveforms.shape[1:]
     flat = tf.reshape(waveforms, [batch, samples * width])  # a short last axis is slow to copy
     emphasised = flat[:, width:] - EMPHASIS * flat[:, :-width]
-    positions = np.pad(np.arange(samples - 1), WINDOW // 2, mode="reflect")
+    positions = np.pad(np.arange(samples - 1, dtype="i4"), WINDOW // 2, mode="reflect")
     left, right = (
-        tf.gather(emphasised, (width * end[:, None] + np.arange(width)).ravel(), axis=1)
+        tf.gather(emphasised, (width * end[:, None] + np.arange(width, dtype="i4")).ravel(), axis=1)
         for end in (positions[: WINDOW // 2], positions[-WINDOW // 2 :])
     )
     padded = tf.reshape(tf.concat([left, emphasised, right], 1), [batch, len(positions), width])
@@ -48,8 +47,15 @@ def mel_power(waveforms: tf.Tensor, channels: str) -> tf.Tensor:
 
 @functools.cache
 def _mel_spectra(channels: str) -> Transform:
-    framing = {"window": WINDOW, "hop": HOP, "fft_size": FFT_SIZE, "taper": "symmetric_hann"}
-    spec = MapSpec(transform="mel", channels=channels, rate_hz=RATE_HZ, **framing)
+    spec = MapSpec(
+        transform="mel",
+        channels=channels,
+        rate_hz=RATE_HZ,
+        window=WINDOW,
+        hop=HOP,
+        fft_size=FFT_SIZE,
+        taper="symmetric_hann",
+    )
     bank = kaldi_mel_bank(RATE_HZ, FFT_SIZE, EDGES_HZ)
     return from_spectra(spec, lambda power: apply_bank(power, bank))
 
@@ -67,8 +73,9 @@ def audioset(waveforms: tf.Tensor, spec: MapSpec, backbone: keras.Model) -> tf.T
     channels = 2 if spec.channels == "avediff" else 1
     power = mel_power(waveforms, "mono" if spec.degraded else spec.channels)
     power = tf.transpose(power, [0, 3, 1, 2])  # (batch, channels, frames, bands)
-    spectrum = tf.reduce_mean(power, axis=2, keepdims=True)
-    level = tf.reduce_mean(spectrum[:, :1, :, :LEVEL_BANDS], axis=3, keepdims=True)
+    spectrum = tf.reduce_mean(power, axis=2, keepdims=True)[:, :1]
+    level = tf.reduce_mean(spectrum[..., :LEVEL_BANDS], axis=3, keepdims=True)
+    level = tf.maximum(level, LEAST_LOW_SHARE * tf.reduce_mean(spectrum, axis=3, keepdims=True))
     gain = LEVEL / tf.maximum(level, SILENT_LEVEL)
     power *= gain * TELEPHONE_GAINS if spec.degraded else gain
     if power.shape[1] < channels:  # mono has no side

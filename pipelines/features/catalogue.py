@@ -81,6 +81,7 @@ class Feature:
     has_time_axis: bool = True
     function: Callable[..., Any] | None = None  # a user's
     rate_hz: int = 0  # if it takes only one
+    pretrained_on: str = ""  # the outside data that it has learned from
 
     @property
     def has_mel_bands(self) -> bool:
@@ -142,6 +143,7 @@ FEATURES = {
         lambda hz: {"hop": 320},
         has_time_axis=False,
         rate_hz=32_000,
+        pretrained_on="AudioSet",
     ),
     "precomputed": Feature("your own .npy maps", "precomputed"),
 }
