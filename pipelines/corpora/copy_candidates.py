@@ -49,7 +49,8 @@ def candidates(fingerprints: Sequence[np.ndarray]) -> Iterator[tuple[int, int, i
     starts = np.flatnonzero(np.r_[True, np.diff(votes) > OFFSET_GAP_MS, True])
     counts = np.diff(starts)
     starts, counts = starts[:-1][counts >= LEAST_VOTES], counts[counts >= LEAST_VOTES]
-    shorter, place = np.divmod(votes[starts + counts // 2], ends[-1])
+    medians: np.ndarray = votes[starts + counts // 2]
+    shorter, place = medians // ends[-1], medians % ends[-1]
     longer = np.searchsorted(ends, place, "right")
     needed = np.minimum(LEAST_VOTES + sizes[shorter] // PEAKS_PER_VOTE, ENOUGH_VOTES)
     best = np.argsort(-counts, kind="stable")
