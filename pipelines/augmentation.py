@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 from scipy import special
 
-from ascnet.pipelines.augmentation_settings import AugmentationSettings
+from ascnet.pipelines.augmentation_settings import ULTRASONIC_ABOVE_HZ, AugmentationSettings
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.filterbanks import mel_centres_hz
 
@@ -83,8 +83,10 @@ class Augmenter:
 
     def degrade(self, batch: Batch, seeds: list[tf.Tensor]) -> Batch:
         maps, spec = batch["maps"], self.spec
-        highest_hz = max(spec.rate_hz / 2, LOWEST_CUTOFF_HZ)
-        cutoff_hz = LOWEST_CUTOFF_HZ * (highest_hz / LOWEST_CUTOFF_HZ) ** _uniform(maps, seeds[0])
+        # Ultrasound may come from a recorder with half the rate, but never from a telephone.
+        lowest_hz = spec.rate_hz / 4 if spec.rate_hz > ULTRASONIC_ABOVE_HZ else LOWEST_CUTOFF_HZ
+        highest_hz = max(spec.rate_hz / 2, lowest_hz)
+        cutoff_hz = lowest_hz * (highest_hz / lowest_hz) ** _uniform(maps, seeds[0])
         filtered = _uniform(maps, seeds[1]) < self.settings.low_pass_probability
         lost = filtered & (mel_centres_hz(spec)[:, None] > cutoff_hz)
         if spec.channels == "avediff":

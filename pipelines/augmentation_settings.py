@@ -4,6 +4,8 @@ from pydantic import Field
 
 from ascnet.pipelines.support.sections import Section
 
+ULTRASONIC_ABOVE_HZ = 96_000  # nobody records faster than this unless the sound is up there
+
 
 class AugmentationSettings(Section):
     mixup_alpha: float = Field(default=0.2, gt=0)

@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from ascnet.config.profile import Profile
+from ascnet.pipelines.augmentation_settings import ULTRASONIC_ABOVE_HZ
 
 HIGHEST_RATE_HZ = 32_000
-ULTRASONIC_ABOVE_HZ = 96_000  # nobody records faster than this unless the sound is up there
 SMALL_CORPUS_CLIPS = 4000
 # Per classifier: epochs on a small corpus, the crops that is held to, and the fewest epochs.
 BUDGETS = {"texture": (150, 50_000, 20), "compact": (150, 56_000, 20)}

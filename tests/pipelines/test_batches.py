@@ -1,6 +1,7 @@
 import importlib.util
 from dataclasses import replace
 
+import librosa
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -30,9 +31,9 @@ def take(dataset, count):
     return list(dataset.take(count).as_numpy_iterator())
 
 
-def augmented(name, **settings):
+def augmented(name, spec=SPEC, **settings):
     batch = {"maps": tf.constant(MAPS), "labels": tf.eye(64), "domains": tf.zeros((64, 1))}
-    result = Augmenter((name,), AugmentationSettings(**settings), SPEC)(batch, tf.constant([1, 2]))
+    result = Augmenter((name,), AugmentationSettings(**settings), spec)(batch, tf.constant([1, 2]))
     return result["maps"].numpy(), result["labels"].numpy()
 
 
@@ -118,3 +119,14 @@ def test_degrade_silences_upper_bands_and_the_difference_channel():
     assert not silent[:, :20, 0].any()
     assert 5 < silent[:, -1, 0].sum() < 35
     assert 10 < silent[:, :, 1].all(1).sum() < 35
+
+
+@pytest.mark.parametrize(
+    ("rate_hz", "lowest_hz"), [(32_000, 3600), (96_000, 3600), (192_000, 48_000), (384_000, 96_000)]
+)
+def test_degrade_takes_only_the_top_octave_from_ultrasound(rate_hz, lowest_hz):
+    spec = SPEC.model_copy(update={"rate_hz": rate_hz})
+    maps, _ = augmented("degrade", spec, low_pass_probability=1)
+    ever_lost = np.isclose(maps[..., 0], np.log(1e-6)).all(1).any(0)
+    centres_hz = librosa.mel_frequencies(42, fmax=rate_hz / 2)[1:-1]
+    assert lowest_hz < centres_hz[ever_lost].min() < 1.25 * lowest_hz
