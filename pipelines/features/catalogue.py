@@ -1,5 +1,6 @@
 """What each feature is, and what that comes to in samples at a given rate."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,12 +12,14 @@ from pydantic import Field
 from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.features.weights import Widths, load_weights
 from ascnet.pipelines.support.errors import InputError, suggestion
+from ascnet.pipelines.support.progress import warn
 from ascnet.pipelines.support.sections import Section
 
 CHANNELS = {"leftright": "both, as recorded", "avediff": "(L+R)/2 and (L-R)/2", "mono": "(L+R)/2"}
 POWER_FLOOR = 1e-10
 SCATTERING_HOP_S = 0.17
 SPARSE_BELOW_HZ = 4000  # at lower rates, even the features' own settings leave mel bands empty
+_warn_once = functools.cache(warn)
 
 
 class FeatureSettings(Section):
@@ -205,11 +208,14 @@ def map_spec(name: str, channels: str, settings: FeatureSettings, clip: ClipForm
         **fields,
     )
     chosen = settings.bands or settings.window_ms or settings.fft_size
-    if chosen and spec.bands and rate_hz >= SPARSE_BELOW_HZ and (empty := empty_bands(spec)):
-        raise InputError(
+    if chosen and spec.bands and (empty := empty_bands(spec)):
+        message = (
             f"At {rate_hz:g} Hz, {empty} of {spec.bands} mel bands would hold no FFT bin. "
             "Lower features.bands, or raise features.window_ms or features.fft_size."
         )
+        if rate_hz >= SPARSE_BELOW_HZ:
+            raise InputError(message)
+        _warn_once(message)
     return spec
 
 

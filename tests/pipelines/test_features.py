@@ -209,6 +209,14 @@ def test_a_features_own_settings_serve_at_any_rate(rate, name):
     assert rate < 4000 or not empty_bands(spec)
 
 
+def test_empty_bands_at_a_very_low_rate_are_named_but_allowed(cli, tmp_path):
+    soundfile.write(tmp_path / "noise.wav", sound(2000, 1), 2000)
+    settings = {"features.window_ms": 10}
+    options = ["--feature", "fbank", "--out", tmp_path / "out"]
+    result = cli("features", tmp_path / "noise.wav", *options, settings=settings)
+    assert (result.status, result.err.count("features.window_ms")) == (0, 1)
+
+
 def test_a_stored_spec_with_empty_bands_still_runs():
     spec = map_spec("logmel", "mono", FeatureSettings(), ClipFormat(8000, 8000, 1))
     stored = spec.model_copy(update={"bands": 512})
