@@ -9,9 +9,11 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")  # or large tensors are mapped every step
 
 if TYPE_CHECKING:
+    from ascnet.commands.embed import embed
     from ascnet.commands.features import compute_features
     from ascnet.commands.train import fit
     from ascnet.config.registry import register_classifier, register_feature
+    from ascnet.estimator import SceneClassifier
     from ascnet.inference.model import Model, load
     from ascnet.pipelines.support.errors import InputError
     from ascnet.runs.run import Run
@@ -20,7 +22,9 @@ __all__ = [
     "InputError",
     "Model",
     "Run",
+    "SceneClassifier",
     "compute_features",
+    "embed",
     "fit",
     "load",
     "register_classifier",
@@ -32,6 +36,8 @@ _HOMES = {
     "InputError": "pipelines.support.errors",
     "Model": "inference.model",
     "Run": "runs.run",
+    "SceneClassifier": "estimator",
+    "embed": "commands.embed",
     "compute_features": "commands.features",
     "fit": "commands.train",
     "load": "inference.model",

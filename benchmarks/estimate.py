@@ -54,9 +54,9 @@ def epoch_s(loop: Loop, batches: Batches) -> float:
 def extracted(spec: MapSpec, clip: ClipFormat) -> tuple[Dataset, float]:
     """A dataset with this feature, and the seconds that a clip took."""
     survey = survey_corpus(corpus := open_labelled(Path("corpus")), 50)
-    extract(replace(survey, contents=survey.contents[:1]), [spec], clip)  # compiles
+    extract(survey, {spec: [0]}, clip)  # compiles
     started = time.perf_counter()
-    entries, _ = extract(survey, [spec], clip)
+    entries = {spec: list(extract(survey, {spec: range(TIMED_CLIPS)}, clip)[0][spec].values())}
     elapsed = time.perf_counter() - started
     cities = (replace(r, columns={"city": str(n % 9)}) for n, r in enumerate(corpus.recordings))
     corpus = replace(corpus, recordings=tuple(cities))

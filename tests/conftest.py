@@ -42,6 +42,7 @@ def pytest_configure(config):
         ASCNET_OFFLINE="1",
         HF_HUB_OFFLINE="1",
     )
+    os.environ.pop("ASCNET_WEIGHTS", None)  # a test that wants a backbone names one
     config.add_cleanup(lambda: shutil.rmtree(scratch))
 
 

@@ -52,6 +52,10 @@ def fuse(folders: Sequence[Path], fusion: Layer, out: Path, overwrite: bool = Fa
                 f"{fault} is missing or damaged. To finish or mend the run, repeat the command "
                 "that made it."
             )
+        if not run.data.is_tested:
+            raise InputError(
+                f"{run.folder} has no test recordings, so a fusion could not be scored."
+            )
         if out.resolve() == run.folder.resolve():
             raise InputError(f"--out must be a new folder, not {run.folder}.")
     # Out-of-fold scores cover every clip, so a run with a validation set decides the clips used.

@@ -9,6 +9,8 @@ import numpy as np
 
 from ascnet.config.giveaways import Giveaway, find_giveaways
 from ascnet.config.plans import MemberPlan, check_split, clip_format, plan_member
+from ascnet.config.presets import PRESETS
+from ascnet.config.pretrained import why_not_pretrained
 from ascnet.config.profile import Profile, profile_of
 from ascnet.config.request import Request
 from ascnet.config.settings import Settings
@@ -49,19 +51,21 @@ class Experiment:
     @classmethod
     def plan(cls, survey: Survey, request: Request) -> "Experiment":
         """Raises `InputError` if the request makes no sense for this corpus."""
+        request, notes = _with_auto_chosen(survey, request)
         settings = resolve(survey, request)
         if giveaways := _giveaways(survey, settings):
-            # The remedies go over the preset, but under what the user set.
             remedies = {"clips": {one.key: one.value for one in giveaways}}
-            request = replace(request, remedies=remedies)
+            request = replace(request, defaults=request.defaults | remedies)
+            if not notes:
+                request, notes = _with_auto_chosen(survey, request)
             settings = resolve(survey, request)
             if left := _giveaways(survey, settings):
                 raise InputError(
                     f"The score would be false: {left[0].reason}, so a model could tell the class "
                     f"by that alone. Set {left[0].remedy}, or record all classes alike."
                 )
-            notes = (f"Set {one.remedy}, since {one.reason}." for one in giveaways)
-            survey = replace(survey, corpus=survey.corpus.noting(*notes))
+            notes += [f"Set {one.remedy}, since {one.reason}." for one in giveaways]
+        survey = replace(survey, corpus=survey.corpus.noting(*notes))
         experiment = cls.of(survey, request, settings)
         check_tuned(settings, request, survey, experiment.splits)
         return experiment
@@ -78,7 +82,7 @@ class Experiment:
             splits[fold] = split_fold(
                 corpus, fold, how.validation_fraction, how.inner_folds, how.seed
             )
-            check_split(corpus, splits[fold], fold, plans)
+            check_split(corpus, splits[fold], fold, plans, settings.refit)
         return cls(survey, request, settings, profile, clip, plans, splits)
 
     def without(self, failures: Mapping[int, str]) -> "Experiment":
@@ -87,8 +91,9 @@ class Experiment:
         return replace(self, survey=self.survey.without(failures), splits=splits)
 
     def without_tests(self) -> "Experiment":
-        """For tuning: nothing is tested or refitted."""
-        splits = {fold: replace(split, test=split.test[:0]) for fold, split in self.splits.items()}
+        """For tuning: the first fold alone, with nothing tested or refitted."""
+        fold, split = next(iter(self.splits.items()))
+        splits = {fold: replace(split, test=split.test[:0])}
         return replace(
             self, settings=self.settings.model_copy(update={"refit": False}), splits=splits
         )
@@ -104,6 +109,16 @@ def resolve(survey: Survey, request: Request) -> Settings:
     return settings.model_copy(update={"fold": fold})
 
 
+def _with_auto_chosen(survey: Survey, request: Request) -> tuple[Request, list[str]]:
+    """The request with `auto` standing for a preset, and a note if that is not `pretrained`."""
+    if "auto" not in request.names:
+        return request, []
+    profile = _profile(survey, request.run_settings())
+    reason = why_not_pretrained(profile, [request.defaults, *request.layers])
+    chosen = replace(request, presets={"auto": PRESETS["scratch" if reason else "pretrained"]})
+    return chosen, [f"The default system is scratch here, since {reason}."] if reason else []
+
+
 def _untested(survey: Survey, settings: Settings) -> list[int]:
     """Even the rate and the clip length are chosen without the test recordings."""
     corpus, everything = survey.corpus, np.arange(len(survey.contents))
@@ -112,7 +127,8 @@ def _untested(survey: Survey, settings: Settings) -> list[int]:
 
 
 def _profile(survey: Survey, settings: Settings) -> Profile:
-    return profile_of([survey.contents[index] for index in _untested(survey, settings)])
+    profile = profile_of([survey.contents[index] for index in _untested(survey, settings)])
+    return replace(profile, has_folds=bool(survey.listed.folds), synthetic=survey.corpus.synthetic)
 
 
 def _giveaways(survey: Survey, settings: Settings) -> list[Giveaway]:

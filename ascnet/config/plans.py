@@ -37,6 +37,10 @@ class MemberPlan:
         return FEATURES[self.system.feature].deltas
 
     @property
+    def is_hardened(self) -> bool:
+        return bool(self.system.augmentations_with("hardens"))
+
+    @property
     def domain(self) -> str:
         return column_name(self.member.network.domain)
 
@@ -77,6 +81,10 @@ def _objection(member: Member, system: System, profile: Profile) -> str | None:
         return "avediff is taken on the waveform; use mono, which takes maps as they are"
     if system.channels != "mono" and profile.channels == 1:
         return "the recordings are mono; name a mono system, or add --set clips.mono=true"
+    if classifier.solved:
+        if not feature.pretrained_on or len(system.augmentations) > len(having("hardens")):
+            return "a solved head takes the audioset feature, and no augmentation but degrade"
+        return None
     if not feature.has_time_axis and (classifier.frame_wise or having("needs_time_axis")):
         return f"{system.feature} has no time axis, which this classifier or augmentation needs"
     if (unfit := having("needs_mel_bands")) and not feature.has_mel_bands:
@@ -91,10 +99,18 @@ def _objection(member: Member, system: System, profile: Profile) -> str | None:
     return None
 
 
-def check_split(corpus: Corpus, split: Split, fold: int, plans: dict[str, MemberPlan]) -> None:
+def check_split(
+    corpus: Corpus, split: Split, fold: int, plans: dict[str, MemberPlan], refit: bool
+) -> None:
+    """Raise `InputError` unless the split can train the members, and test them or refit."""
     labels = np.array(corpus.column("label"))
-    if not len(split.test):
-        raise InputError(f"Fold {fold} of {corpus.name} has no test recordings.")
+    if not len(split.test) and not (refit and len(corpus.folds) == 1):
+        raise InputError(
+            "\n".join([*corpus.notes, ""])
+            + f"Nothing can be held out for testing in fold {fold} of {corpus.name}. A class needs "
+            "recordings from two groups, or on the test side of its split. Add recordings from "
+            "other places, check the groups, or add --refit to train without a score."
+        )
     train = split.parts[0].train
     if len(split.withheld) > len(split.development):
         raise InputError(

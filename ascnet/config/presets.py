@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from ascnet.config.auto import auto, pretrained
+from ascnet.config.pretrained import pretrained
 from ascnet.config.profile import Profile
 from ascnet.config.scratch import scratch
 from ascnet.config.settings import Settings
@@ -85,8 +85,9 @@ def published_fusion(settings: Settings) -> float | None:
 
 
 PRESETS = {
-    "auto": Preset("the default: fitted to your corpus, with no outside data", auto),
-    "pretrained": Preset("auto with a fine-tuned ResNet-18, for small corpora", pretrained),
+    # `Experiment.plan` puts one of the next two in its place.
+    "auto": Preset("the default: pretrained for ordinary audio, else scratch", scratch),
+    "pretrained": Preset("a head solved on a small network that knows AudioSet", pretrained),
     "scratch": Preset("two small networks, with no download and no outside data", scratch),
     "baseline": _fixed("the challenge's baseline", [BASELINE], 48_000, 1),
     "ioa-table3": _fixed("IOA Table 3; keeps the best", IOA_TABLE_3, 48_000, 3, method="best"),

@@ -16,6 +16,8 @@ class Profile:
     channels: int
     bands: int  # 0 for audio
     durations_s: tuple[float, ...]
+    has_folds: bool = False  # or a split, of its own
+    synthetic: bool = False
 
     @property
     def clip_s(self) -> float:

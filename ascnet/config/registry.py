@@ -68,6 +68,8 @@ class Classifier:
     frame_wise: bool = False  # it gives logits for each frame
     frames_independent: bool = False  # and looks at no other frame for them
     adversary: bool = False
+    solved: bool = False  # it is solved in one step, not trained by epochs
+    pretrained_on: str = ""
     external: bool = False  # building it depends on a user's code or on downloaded weights
 
     def build(self, *arguments: Any) -> Any:
@@ -117,11 +119,21 @@ CLASSIFIERS = {
         _cosine(epochs=60, crop_s=5) | {"network": {"dense_units": 512}},
         DROPOUT | DENSE_UNITS,
     ),
+    "ridge": Classifier(
+        "ours: a linear head that is solved, for the audioset feature",
+        "ridge:ridge",
+        space={
+            "head.penalty": Range(min=0.01, max=100.0, log=True),
+            "head.statistics": Range(min=0.03, max=3.0, log=True),
+        },
+        solved=True,
+    ),
     "resnet": Classifier(
         "a pretrained image ResNet, fine-tuned",
         "resnet:resnet",
         _cosine(epochs=20, crop_s=2.56, batch_size=16, learning_rate=1e-3),
         DROPOUT,
+        pretrained_on="ImageNet",
         external=True,
     ),
 }
@@ -158,6 +170,12 @@ class System:
     def augmentations_with(self, trait: str) -> list[str]:
         """The names of its augmentations that have this trait of `Augmentation`."""
         return [name for name in self.augmentations if getattr(AUGMENTATIONS[name], trait)]
+
+    @property
+    def outside_data(self) -> list[str]:
+        """What its parts were pretrained on."""
+        parts = (FEATURES.get(self.feature), CLASSIFIERS.get(self.classifier))
+        return [part.pretrained_on for part in parts if part and part.pretrained_on]
 
     def __str__(self) -> str:
         augmentation = "+".join(self.augmentations) or "none"

@@ -1,10 +1,10 @@
 """From a request to a run's settings: defaults, then the preset, then the file, then the flags."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ascnet.config.layering import Layer, merged, validated
-from ascnet.config.presets import PRESETS
+from ascnet.config.presets import PRESETS, Preset
 from ascnet.config.profile import Profile
 from ascnet.config.registry import CLASSIFIERS, System
 from ascnet.config.settings import MEMBER_SECTIONS, Member, Settings
@@ -21,7 +21,8 @@ class Request:
     systems: Sequence[str] = ()
     layers: Sequence[Layer] = ()
     epoch_cap: int | None = None
-    remedies: Layer = field(default_factory=dict)  # settings that the corpus makes necessary
+    defaults: Layer = field(default_factory=dict)  # over the presets, but under the user's layers
+    presets: Mapping[str, Preset] = field(default_factory=dict)  # in place of those in `PRESETS`
 
     def __post_init__(self) -> None:
         for name in self.systems:
@@ -44,9 +45,16 @@ class Request:
         if self.run_settings().split.inner_folds == 1:
             raise InputError("split.inner_folds must be 2 or more, or 0 for one validation set.")
 
+    @property
+    def names(self) -> list[str]:
+        """The presets and systems asked for. A file that lists its members needs none."""
+        own = self._own_members().values()
+        lists_members = bool(own) and all("system" in member for member in own)
+        return [name.lower() for name in self.systems] or ([] if lists_members else ["auto"])
+
     def run_settings(self) -> Settings:
         """The user's settings outside the members, which are needed to open the corpus."""
-        return validated(Settings, merged(self.remedies, *map(_run_level, self.layers)))
+        return validated(Settings, merged(self.defaults, *map(_run_level, self.layers)))
 
     def resolve(self, profile: Profile) -> Settings:
         """Every setting of the run and of each member, for a corpus with this profile."""
@@ -56,7 +64,7 @@ class Request:
             "length_s": clip_s,
             "sample_rate_hz": None if profile.bands else profile.rate_hz,
         }
-        layers = [{"clips": from_data}, *reversed(bases), self.remedies, *self.layers]
+        layers = [{"clips": from_data}, *reversed(bases), self.defaults, *self.layers]
         settings = validated(Settings, merged(*map(_run_level, layers)))
         stacks: dict[str, list[Layer]] = {}
         for base in bases:
@@ -79,13 +87,11 @@ class Request:
         return merged(*(layer.get("members", {}) for layer in self.layers))
 
     def _bases(self, profile: Profile, clip_s: float) -> list[Layer]:
-        """A layer for each preset or system named. A file that lists its members needs none."""
-        own = self._own_members().values()
-        lists_members = bool(own) and all("system" in member for member in own)
+        """A layer for each preset or system named."""
         bases = []
-        for name in self.systems or ([] if lists_members else ["auto"]):
-            if name.lower() in PRESETS:
-                bases.append(PRESETS[name.lower()].settings(profile, clip_s))
+        for name in self.names:
+            if preset := (PRESETS | dict(self.presets)).get(name):
+                bases.append(preset.settings(profile, clip_s))
             else:
                 system = str(System.parse(name))
                 bases.append({"members": {system: {"system": system}}})

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from ascnet.config.head import HeadSettings
 from ascnet.pipelines.augmentation_settings import AugmentationSettings
 from ascnet.pipelines.corpora.settings import CorpusSettings
 from ascnet.pipelines.features.catalogue import FeatureSettings
@@ -141,13 +142,14 @@ class Member(Section):
     features: FeatureSettings = FeatureSettings()
     augmentation: AugmentationSettings = AugmentationSettings()
     gan: GanSettings = GanSettings()
+    head: HeadSettings = HeadSettings()
     network: NetworkSettings = NetworkSettings()
     training: TrainingSettings = TrainingSettings()
 
 
 class Settings(Section):
     fold: int | Literal["all"] | None = None
-    """The fold to test on. By default the first."""
+    """The fold to test on. By default the first; `pretrained` tests all that it makes itself."""
     tuned_on_fold: int | None = None
     """Written by `tune`, so that no other fold is scored with settings chosen on its clips."""
     tuned_on_recordings: str | None = None

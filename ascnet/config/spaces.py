@@ -14,8 +14,8 @@ def default_space(plans: dict[str, MemberPlan]) -> Space:
             "training.learning_rate": Range(min=1e-4, max=1e-2, log=True),
             "training.weight_decay": Range(min=1e-3, max=0.3, log=True),
             "training.batch_size": [max(2, size // 2), size, 2 * size],
-            **plan.classifier.space,
         }
+        own = ({} if plan.classifier.solved else own) | plan.classifier.space
         for augmentation, traits in AUGMENTATIONS.items():
             own |= traits.space if augmentation in plan.system.augmentations else {}
         prefix = f"members.{name}." if len(plans) > 1 else ""

@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,19 @@ import numpy as np
 
 from ascnet.inference.card import CARD_FILE, Card
 from ascnet.inference.litert import Interpreters, read_litert
-from ascnet.inference.predictor import Forward, Predictor
-from ascnet.pipelines.audio.decoding import from_array
-from ascnet.pipelines.support.errors import InputError, UnreadableError
+from ascnet.inference.predictor import Forward, Prediction, Predictor
+from ascnet.pipelines.audio.clips import ClipFormat
+from ascnet.pipelines.audio.decoding import Source, from_array
+from ascnet.pipelines.corpora.corpus import Recording
+from ascnet.pipelines.support import limits
+from ascnet.pipelines.support.errors import InputError, UnreadableError, first_few
 from ascnet.quiet import start_tensorflow
 
+Audio = np.ndarray | str | os.PathLike
 SAVED_MODEL_CARD = Path("assets.extra") / CARD_FILE
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Model:
     """Waveform in, probabilities out."""
 
@@ -40,22 +44,67 @@ class Model:
     def predictor(self, outputs: tuple[str, ...] = ("probabilities",)) -> Predictor:
         return Predictor(self.card, self.forward, outputs)
 
-    def predict(self, waveform: np.ndarray, sample_rate: float | None = None) -> np.ndarray:
+    def embedder(self) -> Predictor:
+        """A predictor of `embedding`, which models of format 1 lack."""
+        if "embedding" not in self.forward([np.zeros(self.card.clip.shape, np.float32)]):
+            raise InputError(
+                "This model has no embedding. To add it: ascnet fuse RUN --out NEW."
+            )
+        return self.predictor(("embedding",))
+
+    def predict(self, waveform: Audio, sample_rate: float | None = None) -> np.ndarray:
         """Probabilities in label order, (classes,): the mean over the recording's clips.
 
-        `waveform` is (samples,) or (samples, channels), of any length and rate. A model of
-        precomputed features takes a map in its place, and no rate.
+        `waveform` is (samples,) or (samples, channels), of any length and rate, or the path of a
+        file. A model of precomputed features takes a map in its place, and no rate.
         """
-        clip = self.card.clip
-        if not clip.bands and sample_rate is None:
-            raise InputError("predict needs the waveform's sample_rate.")
-        source = from_array(waveform, sample_rate or clip.rate_hz, is_map=bool(clip.bands))
-        (prediction,) = self.predictor().each([source])
-        if isinstance(prediction, UnreadableError):
-            raise prediction
-        for warning in prediction.warnings:
-            warnings.warn(f"Do not trust this prediction: {warning}.", stacklevel=2)
-        return prediction.probabilities.astype(np.float32)
+        return predict_one(self.predictor(), waveform, sample_rate).probabilities.astype(np.float32)
+
+    def __repr__(self) -> str:
+        clip, labels = self.card.clip, self.card.labels
+        kind = f"{clip.bands} bands" if clip.bands else f"{clip.rate_hz:g} Hz"
+        names = first_few([repr(label) for label in labels], limit=3)
+        classes = f"{len(labels)} classes ({names})"
+        return f"<ascnet.Model of {classes}; clips of {clip.seconds:g} s, {kind}>"
+
+
+def as_recording(
+    audio: Audio, sample_rate: float | None, clip: ClipFormat | None = None
+) -> Recording | Source:
+    """What a caller passed for one recording. It is a map if `clip` has bands."""
+    if isinstance(audio, str | os.PathLike):
+        return Recording(Path(audio).expanduser(), os.fspath(audio))
+    if clip and clip.bands:
+        return from_array(audio, sample_rate or clip.rate_hz, is_map=True)
+    first = audio[0] if isinstance(audio, Sequence) and len(audio) else None
+    is_list = isinstance(first, str | os.PathLike) or np.size(first) > limits.CHANNELS
+    if is_list or np.ndim(audio) > 2 or max(np.shape(audio)[1:], default=0) > limits.CHANNELS:
+        raise InputError(
+            "This takes one recording, of shape (samples,) or (samples, channels). For a batch, "
+            "call it for each recording. For (channels, samples), pass waveform.T."
+        )
+    if sample_rate is None:
+        raise InputError("A waveform needs its sample_rate.")
+    return from_array(audio, sample_rate)
+
+
+def predict_all(
+    predictor: Predictor, recordings: Iterable[Audio], sample_rate: float | None
+) -> Iterator[Prediction]:
+    """For Python callers: what cannot be read raises, and what cannot be trusted warns."""
+    opened = [as_recording(one, sample_rate, predictor.card.clip) for one in recordings]
+    for recording, result in zip(opened, predictor.each(opened)):
+        if isinstance(result, UnreadableError):
+            name = recording.title if isinstance(recording, Recording) else "The waveform"
+            raise UnreadableError(f"{name} cannot be used: {result}.")
+        for warning in result.warnings:
+            warnings.warn(f"Do not trust this prediction: {warning}.", stacklevel=4)
+        yield result
+
+
+def predict_one(predictor: Predictor, audio: Audio, sample_rate: float | None) -> Prediction:
+    (prediction,) = predict_all(predictor, [audio], sample_rate)
+    return prediction
 
 
 def load(path: str | os.PathLike) -> Model:
@@ -73,7 +122,8 @@ def load(path: str | os.PathLike) -> Model:
     return _load_keras(path) if path.suffix == ".keras" else _load_litert(path)
 
 
-def _in_tensorflow(function: Any) -> Forward:
+def in_tensorflow(function: Any) -> Forward:
+    """From a TensorFlow function of a batch of clips to named outputs."""
     import tensorflow as tf
 
     def forward(clips: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
@@ -103,7 +153,7 @@ def from_keras(graph: Any) -> Model:
     card = graph.get_layer("probabilities").card
     signature = [tf.TensorSpec((None, *card.clip.shape))]
     function = tf.function(graph, input_signature=signature, autograph=False)
-    return Model(card, _in_tensorflow(function), graph)
+    return Model(card, in_tensorflow(function), graph)
 
 
 def _load_saved_model(path: Path) -> Model:
@@ -115,7 +165,7 @@ def _load_saved_model(path: Path) -> Model:
         module = tf.saved_model.load(str(path))
     except Exception as error:  # TensorFlow and protobuf raise many unrelated kinds
         raise InputError(f"{path} is damaged, or was not exported by ascnet: {error}") from error
-    return Model(Card.from_dict(card), _in_tensorflow(lambda clips: module.serve(clips)))
+    return Model(Card.from_dict(card), in_tensorflow(lambda clips: module.serve(clips)))
 
 
 def _load_litert(path: Path) -> Model:

@@ -25,9 +25,8 @@ def run_report(run: Run, evaluation: Evaluation, metrics: dict[str, Any]) -> str
             for fold in run.data.folds
             for path in sorted(run.member_folder(fold, name).glob("seed*.json"))
         )
-        curves[name] = plots.as_data_url(
-            plots.learning_curves([read_json(p)["history"] for p in paths])
-        )
+        if histories := list(filter(None, (read_json(path)["history"] for path in paths))):
+            curves[name] = plots.as_data_url(plots.learning_curves(histories))
     rounds = [
         _gan_round(fold, path)
         for fold in run.data.folds

@@ -31,6 +31,23 @@ def describe_corpus(survey: Survey) -> str:
 
 def print_run(run: Run) -> None:
     metrics, folder = run.metrics, shlex.quote(str(run.folder))
+    if run.data.is_tested:
+        _print_comparison(metrics)
+    print(
+        f"Classes: {first_few(sorted({row.label for row in run.data.rows}), limit=MOST_CLASSES)}."
+    )
+    if outside := metrics.get("outside_data"):
+        print(f"It builds on networks pretrained on outside data: {', '.join(outside)}.")
+    for note in run.data.corpus_notes:
+        print(note)
+    print(f"\n{run.folder / MODEL} is {metrics['model']}.\nNext:")
+    if run.data.is_tested:
+        print(f"  open {shlex.quote(str(run.folder / REPORT))}")
+    print(f"  ascnet predict {folder} {'MAPS' if run.data.clip['bands'] else 'RECORDINGS'}")
+    print(f"  ascnet export {folder} --out model.tflite")
+
+
+def _print_comparison(metrics: dict[str, Any]) -> None:
     rows = [score_row(name, system) for name, system in metrics["systems"].items()]
     if len(rows) > 1:
         for method, fusion in metrics["fusions"].items():
@@ -40,19 +57,10 @@ def print_run(run: Run) -> None:
         print_table(["", "accuracy", "log loss", "by seed", "published"], rows)
     if len(metrics["by_fold"]) > 1:
         print(
-            "\nBy fold:",
+            f"\nScored on all {len(metrics['by_fold'])} folds:",
             ", ".join(f"{n}: {f['accuracy']:.1%}" for n, f in metrics["by_fold"].items()),
         )
     print_score(metrics)
-    print(
-        f"Classes: {first_few(sorted({row.label for row in run.data.rows}), limit=MOST_CLASSES)}."
-    )
-    for note in run.data.corpus_notes:
-        print(note)
-    print(f"\n{run.folder / MODEL} is {metrics['model']}.\nNext:")
-    print(f"  open {shlex.quote(str(run.folder / REPORT))}")
-    print(f"  ascnet predict {folder} {'MAPS' if run.data.clip['bands'] else 'RECORDINGS'}")
-    print(f"  ascnet export {folder} --out model.tflite")
 
 
 def print_score(metrics: dict[str, Any]) -> None:

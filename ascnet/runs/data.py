@@ -61,6 +61,10 @@ class DataRecord(Section):
     rows: list[StoredRecording]
     folds: dict[int, FoldRecord]
 
+    @property
+    def is_tested(self) -> bool:
+        return any(fold.test for fold in self.folds.values())
+
     @classmethod
     def of(cls, experiment: Experiment) -> "DataRecord":
         corpus, splits = experiment.survey.corpus, experiment.splits
@@ -116,7 +120,7 @@ def _notes(corpus: Corpus, fold: int, split: Split) -> list[str]:
             corpus.recordings[index].title for index in split.withheld
         ],
         "test classes that training lacks, which count as errors": sorted(tested - trained),
-        "classes with no test recording": sorted(trained - tested),
+        "classes with no test recording": sorted(trained - tested) if tested else [],
         "classes with too few groups to hold one out for validation": sorted(trained - held_out),
     }
     return [

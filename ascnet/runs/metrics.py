@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ascnet.config.presets import PUBLISHED_SYSTEMS, published_fusion
+from ascnet.config.registry import CLASSIFIERS, System
 from ascnet.pipelines.support.storage import read_json
 from ascnet.runs.data import StoredRecording
 from ascnet.runs.run import Run
@@ -63,6 +64,23 @@ class RunMetrics:
     def as_dict(self) -> dict[str, Any]:
         """The contents of `metrics.json`."""
         data, settings = self.run.data, self.run.settings
+        about = {
+            "format_version": FORMAT_VERSION,
+            "corpus": data.corpus,
+            "synthetic": data.synthetic,
+            "fusion": settings.fusion.method,
+            "model": self._shipped(),
+            "outside_data": sorted(
+                {
+                    name
+                    for m in settings.members.values()
+                    for name in System.parse(m.system, False).outside_data
+                }
+            ),
+            "skipped": data.skipped,
+        }
+        if not data.is_tested:
+            return about | {"accuracy": None, "log_loss": None, "recordings": 0}
         summary = self.final.summary()
         self._mark_seen_cities(summary["by_city"])
         fold_of_row = [str(fold) for fold, record in data.folds.items() for _ in record.test]
@@ -71,18 +89,12 @@ class RunMetrics:
             | {"by_fold": {fold: asdict(fusion) for fold, fusion in by_fold.items()}}
             for method, by_fold in self.fusions.items()
         }
-        return {
-            "format_version": FORMAT_VERSION,
-            "corpus": data.corpus,
-            "synthetic": data.synthetic,
+        return about | {
             **summary,
             "by_fold": self.final.by(fold_of_row),
             "published_percent": published_fusion(settings) if self._is_tau_2019 else None,
             "systems": {name: self._system(name) for name in settings.members},
-            "fusion": settings.fusion.method,
             "fusions": fusions,
-            "model": self._shipped(),
-            "skipped": data.skipped,
         }
 
     def _rows(self, fold: int, side: str) -> list[StoredRecording]:
@@ -102,10 +114,18 @@ class RunMetrics:
         rows, labels = self._rows(fold, "validation"), self.run.data.folds[fold].labels
         truth = np.searchsorted(labels, [row.label for row in rows])
         groups = len({row.group for row in rows})
-        inner = self.run.settings.split.inner_folds
-        share = 1 - 1 / inner if self.run.data.folds[fold].out_of_fold else 1
+        share = np.mean([self._trained_share(fold, name) for name in self.fused_members])
         scores, owners = self._stacked(fold, "validation")
-        return HeldOut(self.fused_members, labels, scores, owners, truth, groups, share)
+        return HeldOut(self.fused_members, labels, scores, owners, truth, groups, float(share))
+
+    def _trained_share(self, fold: int, name: str) -> float:
+        """How much of the final network's training data its held-out stand-ins had."""
+        record, settings = self.run.data.folds[fold], self.run.settings
+        classifier = CLASSIFIERS.get(System.parse(settings.members[name].system, False).classifier)
+        has_final = record.test or settings.refit  # a tuning trial has none
+        if not (record.out_of_fold and has_final) or (classifier and classifier.solved):
+            return 1
+        return 1 - 1 / settings.split.inner_folds
 
     def _evaluated(self, by_fold: Sequence[Scores], side: str) -> Evaluation:
         return Evaluation.pooled(
@@ -149,7 +169,9 @@ class RunMetrics:
             "validation": validation.headline() if validation.rows else None,
             "seed_accuracies": [evaluation.headline()["accuracy"] for evaluation in by_seed],
             "published_percent": PUBLISHED_SYSTEMS.get(system) if self._is_tau_2019 else None,
-            "training_seconds": sum(epoch["seconds"] for r in records for epoch in r["history"]),
+            "training_seconds": sum(
+                one.get("seconds", 0) for r in records for one in [r, *r["history"]]
+            ),
             "parameters": records[0]["parameters"],
             "multiply_adds": records[0]["multiply_adds"],
         }
@@ -172,8 +194,8 @@ class RunMetrics:
 
     def _shipped(self) -> str:
         folds = list(self.run.data.folds)
+        if not self.run.data.is_tested:
+            return "trained on every recording, with none to spare for a test, so it has no score"
         if self.run.settings.refit:
-            return (
-                "refitted on all labelled clips after scoring, so it has no test score of its own"
-            )
+            return "refitted on all recordings after scoring, so it has no test score of its own"
         return f"fold {folds[0]}'s model" if len(folds) > 1 else "the model that was scored"

@@ -1,8 +1,13 @@
 """What a record of format 1 left out, worked out by the rules of the release that wrote it."""
 
+import math
 import os
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
+from ascnet.config.presets import Preset
+from ascnet.config.profile import Profile
 from ascnet.config.settings import Settings
 from ascnet.pipelines.corpora.splits import grouped_folds, in_folds, link, merge_groups
 from ascnet.pipelines.corpora.survey import Survey
@@ -31,3 +36,33 @@ def with_groups_and_folds(record: Record, survey: Survey, settings: Settings) ->
     corpus = replace(survey.corpus, recordings=tuple(named))
     corpus = merge_groups(corpus, [content.digest for content in survey.contents])
     return record | {"data": data, "groups": corpus.column("group"), "folds": folds, "notes": []}
+
+
+def _preset(classifiers: tuple[str, ...], profile: Profile, clip_s: float) -> dict[str, Any]:
+    clips = profile.clips(clip_s)
+    preset: dict[str, Any] = {
+        "split": {"inner_folds": 2 if clips < 4000 else 0},
+        "fusion": {"method": "focal", "shrinkage": 100},
+        "augmentation": {"mixup_alpha": 0.3},
+        "members": {},
+    }
+    front = "precomputed-mono-mixup"
+    if not profile.bands:
+        front = f"logmel-{'avediff' if profile.channels > 1 else 'mono'}-mixup+vary+degrade"
+        hop_ms = max(min(20, 1000 * clip_s / 64), 1)
+        preset["features"] = {"bands": 64, "hop_ms": hop_ms, "window_ms": 32, "range_db": 60}
+        if profile.rate_hz <= 96_000:
+            preset["clips"] = {"sample_rate_hz": min(int(profile.rate_hz), 32_000)}
+    for name in classifiers:
+        most, crops, fewest = BUDGETS[name]
+        training = {"epochs": max(min(most, math.ceil(crops / clips)), fewest), "crops_per_clip": 1}
+        preset["members"][name] = {"system": f"{front}-{name}", "training": training}
+    return preset
+
+
+# Format 1 stored no request, so its runs are recognised by what these presets then came to.
+BUDGETS = {"texture": (150, 50_000, 20), "compact": (150, 56_000, 20), "resnet": (40, 20_000, 6)}
+PRESETS = {
+    "auto": Preset("", partial(_preset, ("texture", "compact"))),
+    "pretrained": Preset("", partial(_preset, ("texture", "compact", "resnet"))),
+}

@@ -14,6 +14,7 @@ from typing import Any
 
 from ascnet.config.experiment import Experiment, resolve, with_groups_and_folds
 from ascnet.config.layering import validated
+from ascnet.config.presets import PRESETS
 from ascnet.config.request import Request
 from ascnet.config.settings import Settings
 from ascnet.pipelines.corpora.columns import column_name
@@ -83,8 +84,13 @@ def _resumed(record: Record, survey: Survey, request: Request) -> Experiment | N
     survey = replace(
         survey, corpus=in_folds(corpus, record["folds"]) if record["folds"] else corpus
     )
-    if record.get("request") == _as_stored(request) or resolve(survey, request) == settings:
+    if record.get("request") == _as_stored(request):
         return Experiment.of(survey, request, settings)
+    # Another request is the same work if it comes to the same settings.
+    for presets in ({}, {"auto": PRESETS["pretrained"]}, migrations.PRESETS):
+        with suppress(InputError):
+            if resolve(survey, alike := replace(request, presets=presets)) == settings:
+                return Experiment.of(survey, alike, settings)
     return None
 
 
@@ -95,7 +101,6 @@ def _data_identity(survey: Survey, settings: Settings) -> dict[str, Any]:
 
 def _as_stored(request: Request) -> Any:
     layers = ({k: v for k, v in layer.items() if k != "tune"} for layer in request.layers)
-    systems = [name.lower() for name in request.systems] or ["auto"]
     return json.loads(
-        json.dumps([systems, list(filter(None, layers)), request.epoch_cap], default=str)
+        json.dumps([request.names, list(filter(None, layers)), request.epoch_cap], default=str)
     )

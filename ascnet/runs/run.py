@@ -77,11 +77,15 @@ class Run:
         return next(itertools.filterfalse(is_intact, self._files()), None)
 
     def _files(self) -> Iterator[Path]:
-        yield from (self.folder / name for name in (METRICS, DATA, MODEL, REPORT, PREDICTIONS))
+        yield from (self.folder / name for name in (METRICS, DATA, MODEL))
+        if self.data.is_tested:
+            yield from (self.folder / name for name in (REPORT, PREDICTIONS))
         for fold, member in itertools.product(self.folds_and_refit, self.settings.members):
             folder = self.member_folder(fold, member)
             if fold is not None:
                 yield from (folder / f"{side}.npz" for side in ("validation", "test"))
+                if not self.data.folds[fold].test:  # only the refit has a network to keep
+                    continue
             # Not `self.seeds`: a fused run's members keep their own.
             stems = {path.stem for path in folder.glob("seed*") if "-" not in path.stem}
             for stem in sorted(stems) or [f"seed{self.settings.seed}"]:

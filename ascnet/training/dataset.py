@@ -12,6 +12,7 @@ from ascnet.pipelines.corpora.corpus import Corpus
 from ascnet.pipelines.features.cache import Entry
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.maps import MapStore
+from ascnet.scoring.scores import Scores
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,29 @@ class Dataset:
     corpus: Corpus
     clip: ClipFormat
     entries: dict[MapSpec, list[Entry]]
+    digests: Sequence[str] = ()  # of each recording's samples
+    copies: dict[MapSpec, dict[int, Entry]] = field(default_factory=dict)  # degraded, by recording
     _stores: dict[MapSpec, MapStore] = field(default_factory=dict)
 
     def map_shape(self, spec: MapSpec) -> tuple[int, ...]:
         """(frames, bands, channels) of one clip."""
         return self.entries[spec][0].shape[1:]
+
+    def clip_count(self, spec: MapSpec, recordings: np.ndarray) -> int:
+        return sum(self.entries[spec][index].shape[0] for index in recordings)
+
+    def named_scores(
+        self, store: MapStore, clips: np.ndarray, labels: Sequence[str], probabilities: np.ndarray
+    ) -> Scores:
+        """The (clips, classes) probabilities of these clips of a store, with their names."""
+        owners = store.entry_of_clip[clips]
+        return Scores(
+            recordings=np.array(self.column("title", owners), str),
+            digests=np.array([self.digests[owner] for owner in owners], str),
+            clips=clips - np.searchsorted(store.entry_of_clip, owners),
+            labels=np.array(labels),
+            probabilities=probabilities,
+        )
 
     def column(self, name: str, recordings: np.ndarray) -> list[str]:
         values = self.corpus.column(name)

@@ -1,42 +1,42 @@
-"""Training a run's members on each fold and seed, skipping the networks that are finished."""
+"""A run's two long stages: extracting features, and fitting each member on each fold."""
 
-import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-
-import numpy as np
+from dataclasses import replace
 
 from ascnet.config.experiment import Experiment
 from ascnet.config.layering import to_toml
-from ascnet.networks.building import multiply_adds
-from ascnet.pipelines.batches import Examples
-from ascnet.pipelines.corpora.splits import Split
+from ascnet.pipelines.features.audioset_blocks import degraded
+from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.extraction import extract
 from ascnet.pipelines.features.layers import fingerprinted
 from ascnet.pipelines.support.errors import InputError
-from ascnet.pipelines.support.progress import say, warn
-from ascnet.pipelines.support.storage import is_intact, read_json, replacing, write_json, write_text
+from ascnet.pipelines.support.progress import warn
+from ascnet.pipelines.support.storage import is_intact, write_json, write_text
 from ascnet.runs.data import DataRecord
 from ascnet.runs.memory import FINGERPRINTS, Memory
 from ascnet.runs.run import DATA, SETTINGS, Run
-from ascnet.scoring.metrics import accuracy
-from ascnet.scoring.scores import Scores, joined
-from ascnet.training.dataset import Dataset, Samples
-from ascnet.training.gan_scheme import accepted_samples
-from ascnet.training.schedules import History, Schedule
+from ascnet.training.dataset import Dataset
+from ascnet.training.solved import SolvedMember, degraded_recordings
+from ascnet.training.trained import TrainedMember
 from ascnet.training.trainer import Trainer
-
-NOTHING = np.empty(0, int)
 
 
 def extract_features(experiment: Experiment) -> tuple[Experiment, Dataset]:
     """Fill the cache. The experiment comes back without the recordings that gave no features."""
     clip = experiment.clip
     plans = {n: replace(p, spec=fingerprinted(p.spec, clip)) for n, p in experiment.plans.items()}
-    entries, failures = extract(experiment.survey, [plan.spec for plan in plans.values()], clip)
+    wanted: dict[MapSpec, Sequence[int]] = {}
+    for plan in plans.values():
+        wanted[plan.spec] = range(len(experiment.survey.contents))
+        if plan.classifier.solved and plan.is_hardened:
+            wanted[degraded(plan.spec)] = degraded_recordings(experiment.survey, clip.seconds)
+    found, failures = extract(experiment.survey, wanted, clip)
     experiment = replace(experiment, plans=plans).without(failures)
-    return experiment, Dataset(experiment.survey.corpus, clip, entries)
+    entries = {plan.spec: list(found[plan.spec].values()) for plan in plans.values()}
+    numbers = {old: new for new, old in enumerate(found[next(iter(entries))])}
+    copies = {s: {numbers[i]: e for i, e in found[s].items()} for s in found if s not in entries}
+    digests = [content.digest for content in experiment.survey.contents]
+    return experiment, Dataset(experiment.survey.corpus, clip, entries, digests, copies)
 
 
 def train_members(experiment: Experiment, dataset: Dataset, run: Run) -> None:
@@ -53,156 +53,9 @@ def train_members(experiment: Experiment, dataset: Dataset, run: Run) -> None:
         if plan.classifier.external:  # so that a download or a plugin fails now, not hours later
             Trainer(plan, dataset, len(next(iter(record.folds.values())).labels))
     for name in experiment.plans:
-        member = MemberTraining(experiment, dataset, run, name)
+        kind = SolvedMember if experiment.plans[name].classifier.solved else TrainedMember
+        member = kind(experiment, dataset, run, name)
         for fold, split in experiment.splits.items():
             member.train_fold(fold, split)
         if run.settings.refit:
             member.refit(*next(iter(experiment.splits.items())))
-
-
-@dataclass(frozen=True)
-class NetworkPlan:
-    """One network to train, and the recordings to score with it. Its files start with `stem`."""
-
-    stem: Path
-    title: str
-    seed: int
-    labels: Sequence[str]
-    schedule: Schedule
-    train: np.ndarray
-    samples: Sequence[Samples]
-    validation: np.ndarray = field(default_factory=NOTHING.copy)
-    test: np.ndarray = field(default_factory=NOTHING.copy)
-    ships: bool = True  # whether it is saved; an inner fold's network only gives scores
-
-    def path(self, suffix: str) -> Path:
-        return self.stem.with_name(self.stem.name + suffix)
-
-    @property
-    def is_finished(self) -> bool:
-        suffixes = (".json", ".npz", *[".keras"] * self.ships)
-        return all(is_intact(self.path(suffix)) for suffix in suffixes)
-
-
-class MemberTraining:
-    def __init__(self, experiment: Experiment, dataset: Dataset, run: Run, name: str) -> None:
-        self.dataset, self.run, self.name = dataset, run, name
-        self.plan, self._contents = experiment.plans[name], experiment.survey.contents
-        # Tracing a network takes seconds, so all folds and seeds share one trainer.
-        self._trainers = functools.cache(lambda plan, classes: Trainer(plan, dataset, classes))
-
-    def train_fold(self, fold: int, split: Split) -> None:
-        """Write the member's validation and test scores, each the mean over its seeds."""
-        folder, by_seed = self.run.member_folder(fold, self.name), []
-        samples = self._generate(fold, split)
-        for seed in self.run.seeds:
-            networks = self._held_out_networks(fold, split, samples, seed)
-            scores = [self._train(network) for network in networks]
-            if len(networks) > 1 and len(split.test):
-                final = self._retrained(networks, folder, f"fold {fold}", split.development)
-                scores.append(self._train(replace(final, test=split.test)))
-            by_seed.append(joined(scores))
-        mean = np.mean([scores.probabilities for scores in by_seed], axis=0)
-        averaged = replace(by_seed[0], probabilities=mean)
-        tested = sum(self.dataset.entries[self.plan.spec][index].shape[0] for index in split.test)
-        is_test = np.arange(len(mean)) >= len(mean) - tested  # test clips come last
-        averaged.where(~is_test).save(folder / "validation.npz")
-        averaged.where(is_test).save(folder / "test.npz")
-
-    def refit(self, fold: int, split: Split) -> None:
-        """Train on every labelled clip, stopping where `fold` did."""
-        labels, samples = self.dataset.corpus.column("label"), self._generate(fold, split)
-        folder = self.run.member_folder(None, self.name)
-        for seed in self.run.seeds:
-            networks = self._held_out_networks(fold, split, samples, seed)
-            final = self._retrained(networks, folder, "refit", np.arange(len(labels)))
-            self._train(replace(final, labels=sorted(set(labels))))
-
-    def _generate(self, fold: int, split: Split) -> list[list[Samples]]:
-        """Each part's accepted GAN samples. GANs train unless the run already has their rounds."""
-        labels, seed, root = self._labels(split), self.run.settings.seed, self.run.gan_folder(fold)
-        return [
-            accepted_samples(self.dataset, self.plan, one.train, labels, seed, root, self._trainers)
-            for one in split.parts
-        ]
-
-    def _held_out_networks(
-        self, fold: int, split: Split, samples: list[list[Samples]], seed: int
-    ) -> list[NetworkPlan]:
-        """A network for each part of the split. If there is only one, it is also tested."""
-        networks, is_only = [], len(split.parts) == 1
-        for number, (part, own) in enumerate(zip(split.parts, samples), 1):
-            inner = "" if is_only else f"-inner{number}"
-            networks.append(
-                NetworkPlan(
-                    self.run.member_folder(fold, self.name) / f"seed{seed}{inner}",
-                    self._title(f"fold {fold}" + inner.replace("-inner", ", inner fold "), seed),
-                    seed,
-                    self._labels(split),
-                    Schedule(self.plan.member.training),
-                    part.train,
-                    own,
-                    part.validation,
-                    split.test if is_only else NOTHING,
-                    ships=is_only,
-                )
-            )
-        return networks
-
-    def _retrained(
-        self, earlier: list[NetworkPlan], folder: Path, stage: str, train: np.ndarray
-    ) -> NetworkPlan:
-        """A network with nothing held out, which takes its stopping point from earlier ones."""
-        first = earlier[0]
-        schedules = [e.schedule.replaying(read_json(e.path(".json"))["history"]) for e in earlier]
-        median = sorted(schedules, key=lambda schedule: schedule.epochs)[len(schedules) // 2]
-        stem, title = folder / f"seed{first.seed}", self._title(stage, first.seed)
-        return NetworkPlan(stem, title, first.seed, first.labels, median, train, first.samples)
-
-    def _labels(self, split: Split) -> list[str]:
-        return sorted(set(self.dataset.column("label", split.development)))
-
-    def _title(self, stage: str, seed: int) -> str:
-        return f"{self.name}, {stage}" + (f", seed {seed}" if len(self.run.seeds) > 1 else "")
-
-    def _train(self, network: NetworkPlan) -> Scores:
-        """Train the network unless it is finished. Returns its validation and test scores."""
-        if not network.is_finished:
-            trainer, labels = self._trainers(self.plan, len(network.labels)), network.labels
-            examples = self.dataset.examples(self.plan, network.train, labels, network.samples)
-            validation = self.dataset.examples(self.plan, network.validation, labels)
-            checkpoint = network.path("-checkpoint.npz")
-            batches = trainer.batches(examples, network.seed)
-            history = trainer.fit(batches, network.schedule, validation, checkpoint, network.title)
-            self._store(network, trainer, history, validation)
-            checkpoint.unlink(missing_ok=True)
-        return Scores.load(network.path(".npz"))
-
-    def _store(
-        self, network: NetworkPlan, trainer: Trainer, history: History, validation: Examples
-    ) -> None:
-        store = validation.store
-        clips = np.concatenate([validation.clips, store.clips_of(network.test)])
-        owners, probabilities = store.entry_of_clip[clips], trainer.score(store, clips)
-        Scores(
-            recordings=np.array(self.dataset.column("title", owners), str),
-            digests=np.array([self._contents[owner].digest for owner in owners], str),
-            clips=clips - np.searchsorted(store.entry_of_clip, owners),
-            labels=np.array(network.labels),
-            probabilities=probabilities,
-        ).save(network.path(".npz"))
-        if network.ships:
-            with replacing(network.path(".keras")) as partial:
-                trainer.network.save(partial)
-        record = {
-            "history": history,
-            "kept_epoch": network.schedule.best_epoch(history),
-            "parameters": trainer.network.count_params(),
-            "multiply_adds": multiply_adds(trainer.network, store.shape[0]),
-        }
-        write_json(network.path(".json"), record)
-        summary = f"{len(history)} epochs in {sum(epoch['seconds'] for epoch in history):.0f} s"
-        if validation:
-            share = accuracy(probabilities[: len(validation)], validation.labels)
-            summary += f", {share:.1%} of held-out clips right"
-        say(f"{network.title}: {summary}")

@@ -26,7 +26,7 @@ def with_groups(survey: Survey, from_names: bool, copies: Sequence[int] | None =
     separate = link([r.group or r.name for r in corpus.recordings], names)
     if joined := len(set(separate)) - len(set(merged.column("group"))):
         merged = merged.noting(
-            f"{joined:,} groups were joined to others, since they hold copies of one sound or "
+            f"Joined {joined:,} of the groups to others, since they hold copies of one sound or "
             "overlap in one file."
         )
     return merged
@@ -46,7 +46,8 @@ def _with_named_groups(corpus: Corpus, from_names: bool) -> tuple[Corpus, list[s
         return corpus, given
     names = [""] * len(given)
     if from_names:
-        found = find_groups([r.name for r in corpus.recordings], corpus.column("label"))
+        labels = [r.renamed_from or r.label for r in corpus.recordings]
+        found = find_groups([r.name for r in corpus.recordings], labels)
         spans = defaultdict(set)
         for name, group in zip(found.groups, given):
             spans[name] |= {group} - {""}

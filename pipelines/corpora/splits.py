@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ascnet.pipelines.corpora.corpus import Corpus, Side, sides_by_fold
-from ascnet.pipelines.support.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -86,24 +85,16 @@ def merge_groups(corpus: Corpus, *keys: Sequence[Hashable]) -> Corpus:
 
 
 def with_folds(corpus: Corpus, folds: int, seed: int) -> Corpus:
-    """The corpus with its own folds, or else with new ones."""
+    """The corpus with its own folds, or else with new ones: one with no tests, if none can be."""
     if corpus.folds:
         return corpus
     parts = grouped_folds(corpus.column("label"), link(corpus.column("group")), folds, seed)
-    if parts.max() < 0:
-        raise InputError(
-            "\n".join(corpus.notes)
-            + "\n" * bool(corpus.notes)
-            + "Nothing can be held out for testing: no class has recordings from two groups. "
-            "Add recordings from other places, or check the groups (in class folders, each "
-            "subfolder is one; split.group_pattern takes them from file names instead)."
-        )
     return in_folds(corpus, (parts + 1).tolist())
 
 
 def in_folds(corpus: Corpus, tested_in: Sequence[int]) -> Corpus:
     """The corpus with each recording tested in this fold, counted from 1, or in none for 0."""
-    sides = sides_by_fold(range(1, max(tested_in) + 1))
+    sides = sides_by_fold(range(1, max(*tested_in, 1) + 1))
     always_trains: dict[int, Side] = dict.fromkeys(sides, "train")
     recordings = (
         replace(recording, sides=sides.get(fold, always_trains))

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -21,22 +21,23 @@ from ascnet.pipelines.support.progress import progress, say
 
 
 def extract(
-    survey: Survey, specs: Sequence[MapSpec], clip: ClipFormat
-) -> tuple[dict[MapSpec, list[cache.Entry]], dict[int, str]]:
-    """Find or compute each feature of each recording.
+    survey: Survey, wanted: Mapping[MapSpec, Sequence[int]], clip: ClipFormat
+) -> tuple[dict[MapSpec, dict[int, cache.Entry]], dict[int, str]]:
+    """Find or compute each feature for the recordings whose indices it is wanted for.
 
-    Returns each feature's cache entries, one per recording that has them, and why each of the other
-    recordings has none, by its index.
+    Returns each feature's cache entries by index, and why each recording that failed has none.
     """
-    specs = list(dict.fromkeys(specs))
     names = [cache.entry_name(content) for content in survey.contents]
     unique = dict(zip(names, survey.corpus.recordings))
+    specs = {spec: {names[index] for index in own} for spec, own in wanted.items()}
     folders = {spec: cache.entry_folder(spec, clip) for spec in specs}
     entries: dict[tuple[MapSpec, str], cache.Entry] = {}
     lacking: dict[tuple[MapSpec, ...], list[str]] = defaultdict(list)
 
     def look_up(name: str) -> dict[MapSpec, cache.Entry | None]:
-        return {spec: cache.read_entry(folders[spec] / name) for spec in specs}
+        return {
+            spec: cache.read_entry(folders[spec] / name) for spec in specs if name in specs[spec]
+        }
 
     with progress("Checking the cache", len(unique)) as advance:
         for name, found in zip(unique, in_threads(look_up, unique)):
@@ -56,10 +57,11 @@ def extract(
                         entries[spec, name] = cache.write_entry(folders[spec] / name, stored)
                 advance()
     say(f"Features: {len(entries) - cached} computed, {cached} from the cache.")
-    return (
-        {spec: [entries[spec, name] for name in names if name not in causes] for spec in specs},
-        {index: causes[name] for index, name in enumerate(names) if name in causes},
-    )
+    by_index = {
+        spec: {index: entries[spec, names[index]] for index in own if names[index] not in causes}
+        for spec, own in wanted.items()
+    }
+    return by_index, {index: causes[name] for index, name in enumerate(names) if name in causes}
 
 
 def _compute(

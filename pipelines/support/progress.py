@@ -21,6 +21,15 @@ def warn(message: str) -> None:
 
 
 @contextmanager
+def silenced() -> Iterator[None]:
+    was_quiet, console.quiet = console.quiet, True
+    try:
+        yield
+    finally:
+        console.quiet = was_quiet
+
+
+@contextmanager
 def progress(title: str, total: float | None, done: float = 0) -> Iterator[Callable[..., None]]:
     """Yield `advance(amount=1, note=None)`. A log file gets a line now and then, not a bar."""
     bar = bars.Progress(

@@ -25,9 +25,8 @@ def empty_cache(tmp_path, monkeypatch):
 
 def entries_of(manifest, bands=16):
     spec = map_spec("logmel", "mono", FeatureSettings(bands=bands), CLIP)
-    return extraction.extract(survey.survey_corpus(open_labelled(manifest), 50), [spec], CLIP)[0][
-        spec
-    ]
+    surveyed = survey.survey_corpus(open_labelled(manifest), 50)
+    return list(extraction.extract(surveyed, {spec: range(36)}, CLIP)[0][spec].values())
 
 
 def first_map(manifest):
