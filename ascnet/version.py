@@ -1,2 +1,2 @@
-VERSION = "0.1.1"
-FORMAT_VERSION = 1  # of runs, models, exports and tuning jobs
+VERSION = "0.2.0"
+FORMAT_VERSION = 2  # of runs, models, exports and tuning jobs

@@ -22,6 +22,7 @@ from ascnet.pipelines.features.catalogue import (
     FEATURES,
     FeatureSettings,
     MapSpec,
+    check_bands,
     check_request,
     map_spec,
 )
@@ -92,7 +93,9 @@ class Extractor:
         return _front_end(self, clip.rate_hz, *waveform.shape)(waveform[None])[0]
 
     def spec(self, rate_hz: float, length: int = 2**40) -> MapSpec:
-        return map_spec(self.feature, self.channels, self.settings, ClipFormat(rate_hz, length, 1))
+        spec = map_spec(self.feature, self.channels, self.settings, ClipFormat(rate_hz, length, 1))
+        check_bands(spec, self.settings)
+        return spec
 
 
 @functools.lru_cache(maxsize=16)

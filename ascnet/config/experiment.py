@@ -20,6 +20,7 @@ from ascnet.pipelines.corpora.groups import with_groups
 from ascnet.pipelines.corpora.opening import open_labelled
 from ascnet.pipelines.corpora.splits import Split, split_fold, with_folds
 from ascnet.pipelines.corpora.survey import Survey, survey_corpus
+from ascnet.pipelines.features.catalogue import check_bands
 from ascnet.pipelines.support.errors import InputError
 
 Sources = str | Path | Sequence[str | Path]
@@ -67,6 +68,8 @@ class Experiment:
             notes += [f"Set {one.remedy}, since {one.reason}." for one in giveaways]
         survey = replace(survey, corpus=survey.corpus.noting(*notes))
         experiment = cls.of(survey, request, settings)
+        for plan in experiment.plans.values():
+            check_bands(plan.spec, plan.member.features)
         check_tuned(settings, request, survey, experiment.splits)
         return experiment
 

@@ -47,9 +47,7 @@ class Model:
     def embedder(self) -> Predictor:
         """A predictor of `embedding`, which models of format 1 lack."""
         if "embedding" not in self.forward([np.zeros(self.card.clip.shape, np.float32)]):
-            raise InputError(
-                "This model has no embedding. To add it: ascnet fuse RUN --out NEW."
-            )
+            raise InputError("This model has no embedding. To add it: ascnet fuse RUN --out NEW.")
         return self.predictor(("embedding",))
 
     def predict(self, waveform: Audio, sample_rate: float | None = None) -> np.ndarray:

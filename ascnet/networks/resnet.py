@@ -11,6 +11,7 @@ from keras import KerasTensor, layers
 from ascnet.config.settings import NetworkSettings
 from ascnet.networks.blocks import by_frame, logits, mean_and_max
 from ascnet.networks.fast import BatchNorm, Dropout
+from ascnet.pipelines.corpora.downloads import is_offline
 from ascnet.pipelines.support.errors import InputError
 
 WEIGHTS_FILE = "model.safetensors"
@@ -60,7 +61,7 @@ def pretrained_weights(source: str) -> dict[str, np.ndarray]:
         if not path.exists():
             from huggingface_hub import hf_hub_download
 
-            path = Path(hf_hub_download(source, WEIGHTS_FILE))
+            path = Path(hf_hub_download(source, WEIGHTS_FILE, local_files_only=is_offline()))
         weights = safetensors.numpy.load_file(path / WEIGHTS_FILE if path.is_dir() else path)
     except Exception as error:  # the hub's client raises many unrelated kinds
         raise InputError(

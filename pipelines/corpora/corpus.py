@@ -37,7 +37,6 @@ class Recording:
     columns: Mapping[str, str] = field(default_factory=dict)  # city, device, and the user's own
     sides: Mapping[int, Side] = field(default_factory=dict)  # by fold
     origin: str = ""  # the row that lists it, for messages
-    digest: str = ""  # of the file's bytes and the stretch, once surveyed
     renamed_from: str = ""  # its label before `corpus.rename`, which its folder or name may show
 
     @property
@@ -65,7 +64,7 @@ class Corpus:
         return replace(self, notes=(*self.notes, *notes))
 
     def column(self, name: str) -> list[str]:
-        if name in ("label", "group", "digest", "title"):
+        if name in ("label", "group", "title"):
             return [getattr(recording, name) for recording in self.recordings]
         return [recording.columns.get(name, "") for recording in self.recordings]
 

@@ -42,6 +42,10 @@ class Archive:
     checksum: str | None = None  # "sha256:..." or "md5:..."; bare digits are MD5
 
 
+def is_offline() -> bool:
+    return os.environ.get("ASCNET_OFFLINE", "0") not in ("", "0")
+
+
 def corpora_folder() -> Path:
     """Apart from the cache, so that clearing that never costs a download."""
     return Path(os.environ.get("ASCNET_DATA") or platformdirs.user_data_dir("ascnet"))
@@ -132,7 +136,7 @@ def _failure(archive: Archive, folder: Path, cause: str) -> InputError:
 
 
 def _refuse_if_offline(archive: Archive, folder: Path) -> None:
-    if os.environ.get("ASCNET_OFFLINE", "0") not in ("", "0"):
+    if is_offline():
         raise _failure(archive, folder, "ASCNET_OFFLINE is set")
 
 

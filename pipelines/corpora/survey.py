@@ -100,10 +100,8 @@ def check_stretches(recordings: Sequence[Recording], map_rate_hz: float) -> None
     def seconds(path: Path) -> float:
         try:
             with open_source(path, map_rate_hz) as source:
-                length = source.length
-                if length / source.rate_hz < reach_s[path]:  # the header may be wrong
-                    length = sum(map(len, source.blocks()))
-                return length / source.rate_hz
+                stated_s = source.length / source.rate_hz  # the header may be wrong
+                return stated_s if stated_s >= reach_s[path] else source.measured_s()
         except UnreadableError:
             return math.inf  # it is named, and skipped, when it is read
 

@@ -18,7 +18,7 @@ from ascnet.pipelines.support.storage import cache_folder, digest_of, replacing
 
 VERSION = 2  # raise when cutting or a feature gives other values
 PREFIX = struct.Struct("<QI")  # checksum of the rest, length of the JSON header
-ENTRY_START = re.compile(rb'\[\[\d+, \d+, \d+, \d+\], "<[if][24]"')
+ENTRY_START = re.compile(rb'\[\[\d+, \d+, \d+, \d+\], "(<[if][24]|\|u1)"')
 # Log power is kept as 16-bit fixed point: the size of float16, at an eighth of its error.
 LOG_POWER_STEP = 1 / 512
 
@@ -59,7 +59,7 @@ def entry_files() -> list[Path]:
         return False
 
     name = "[0-9a-f]" * 16
-    return list(filter(is_entry, features_folder().glob(f"{name}/{name}")))
+    return list(filter(is_entry, features_folder().glob(f"{name}/*")))
 
 
 def entry_folder(spec: MapSpec, clip: ClipFormat) -> Path:

@@ -197,7 +197,7 @@ def map_spec(name: str, channels: str, settings: FeatureSettings, clip: ClipForm
             f"A clip of {clip.seconds:g} s is shorter than one {name} frame. Raise clips.length_s."
         )
     average_frames = round((settings.average_s or 0) * rate_hz / hop)
-    spec = MapSpec(
+    return MapSpec(
         transform=feature.transform,
         channels=channels,
         rate_hz=rate_hz,
@@ -207,16 +207,19 @@ def map_spec(name: str, channels: str, settings: FeatureSettings, clip: ClipForm
         range_db=settings.range_db,
         **fields,
     )
+
+
+def check_bands(spec: MapSpec, settings: FeatureSettings) -> None:
+    """Refuse settings that leave mel bands empty. A stored run that has some is not checked."""
     chosen = settings.bands or settings.window_ms or settings.fft_size
     if chosen and spec.bands and (empty := empty_bands(spec)):
         message = (
-            f"At {rate_hz:g} Hz, {empty} of {spec.bands} mel bands would hold no FFT bin. "
+            f"At {spec.rate_hz:g} Hz, {empty} of {spec.bands} mel bands would hold no FFT bin. "
             "Lower features.bands, or raise features.window_ms or features.fft_size."
         )
-        if rate_hz >= SPARSE_BELOW_HZ:
+        if spec.rate_hz >= SPARSE_BELOW_HZ:
             raise InputError(message)
         _warn_once(message)
-    return spec
 
 
 def empty_bands(spec: MapSpec) -> int:

@@ -39,6 +39,6 @@ def test_a_tuning_job_in_format_1_keeps_its_trials(manifest, cli, tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(run, tmp_path):
     record = Path(shutil.copy(run.folder / "run.json", tmp_path))
-    record.write_text(record.read_text().replace('"format_version": 1', '"format_version": 99'))
+    record.write_text(record.read_text().replace('"format_version": 2', '"format_version": 99'))
     with pytest.raises(ascnet.InputError, match="Upgrade"):
         _ = ascnet.Run(tmp_path).settings
