@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ascnet.pipelines.corpora.names import FoundGroups, find_groups
-from ascnet.pipelines.corpora.splits import deal, tie
+from ascnet.pipelines.corpora.splits import grouped_folds, link
 
 CLASSES = ("dog", "rain", "siren")
 WORDS = ("kitchen", "garden", "harbour", "market", "bridge", "cellar", "école", "公园")
@@ -56,7 +56,7 @@ def assert_same_groups(found, truth):
 
 
 def assert_five_usable_folds(groups, labels):
-    parts = deal(labels, tie(groups), 5, seed=0).tolist()
+    parts = grouped_folds(labels, link(groups), 5, seed=0).tolist()
     assert set(zip(parts, labels)) == set(product(range(5), labels))
 
 
