@@ -16,16 +16,13 @@ setup(
         *(f"ascnet.{name}" for name in find_packages(include=["pipelines*", "tuning*"])),
     ],
     package_dir={"ascnet.pipelines": "pipelines", "ascnet.tuning": "tuning"},
-    package_data={
-        "ascnet": ["py.typed"],
-        "ascnet.pipelines.corpora": ["*.tsv"],
-        "ascnet.report": ["*.html", "*.css"],
-    },
+    package_data={"": ["py.typed", "*.tsv", "*.html", "*.css", "*.js"]},
     install_requires=[
-        "ai-edge-litert>=2.0; platform_system != 'Windows'",
+        "ai-edge-litert>=2.0",
         "av>=19,<20",  # each major release removes arguments
         "chardet>=7.8,<8",
         "filelock>=3.16",
+        "flatbuffers>=25.9.23",
         "grpcio>=1.60",
         "huggingface-hub>=0.30",
         "jinja2>=3.1",
@@ -48,7 +45,7 @@ setup(
         "tensorflow>=2.22,<3",
         "tensorflow-io>=0.37; python_version < '3.13' and platform_system != 'Windows'",
         "tomli-w>=1.1",
-        "typer>=0.16",
+        "typer>=0.19",
         "urllib3>=2",
         "xxhash>=3.5",
     ],
@@ -59,6 +56,7 @@ setup(
             "hypothesis",
             "import-linter",
             "mypy",
+            "playwright",  # drives the Chromium on PATH
             "pytest",
             "pytest-xdist",
             "ruff",
