@@ -3,6 +3,8 @@
 import functools
 import gc
 import logging
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,6 +26,8 @@ def _collector_paused() -> Iterator[None]:
 @functools.cache
 def start_tensorflow() -> None:
     """Call before importing a module that imports TensorFlow."""
+    if "tensorflow" not in sys.modules:  # a caller who started it has made its own choice
+        os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes all GPU memory
     with native_output_hidden(), _collector_paused():
         import tensorflow as tf
 

@@ -10,16 +10,18 @@ from ascnet.commands import options
 from ascnet.pipelines.support.errors import InputError
 from ascnet.quiet import start_tensorflow
 
+Form = Literal["savedmodel", "litert", "mediapipe"]
+
 
 def command(
     model: options.ModelPath,
     out: Annotated[Path, typer.Option(metavar="PATH", help="A folder, or a .tflite file.")],
     form: Annotated[
-        Literal["savedmodel", "litert"] | None,
+        Form | None,
         typer.Option("--format", help="By default savedmodel, or litert for a .tflite file."),
     ] = None,
     quantise: Annotated[
-        bool, typer.Option("--quantise", "--quantize", help="LiteRT with 8-bit weights.")
+        bool, typer.Option("--quantise", "--quantize", help="A .tflite file with 8-bit weights.")
     ] = False,
     plugin: options.Plugins = None,
 ) -> None:
@@ -34,7 +36,7 @@ def command(
     )
 
 
-def _format_of(out: Path) -> Literal["savedmodel", "litert"]:
+def _format_of(out: Path) -> Form:
     """A name with a file's suffix asks for that kind of file. A version, such as `.v2`, is none."""
     suffix = out.suffix.lower()
     if suffix == ".tflite":

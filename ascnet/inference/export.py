@@ -1,4 +1,4 @@
-"""A SavedModel or a LiteRT file, checked against its source before it is kept."""
+"""A SavedModel, LiteRT or MediaPipe file, checked against its source before it is kept."""
 
 import contextlib
 import errno
@@ -9,13 +9,17 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from ascnet.config.registry import System
+from ascnet.inference.card import CARD_FILE
 from ascnet.inference.litert import write_litert
+from ascnet.inference.mediapipe import LABELS_FILE, label_lines, with_metadata
 from ascnet.inference.model import SAVED_MODEL_CARD, Model, load
 from ascnet.networks.building import STANDARDISE
+from ascnet.networks.precision import without_tf32
 from ascnet.pipelines.features.catalogue import FEATURES
 from ascnet.pipelines.features.chunks import portable_graph
 from ascnet.pipelines.support.errors import InputError
@@ -24,6 +28,7 @@ from ascnet.pipelines.support.storage import remove, replacing, size_in_bytes, w
 
 TOLERANCE, QUANTISED_TOLERANCE = 1e-3, 0.25
 PROBES = 6
+Function = tf.types.experimental.PolymorphicFunction
 
 
 @dataclass(frozen=True)
@@ -34,20 +39,28 @@ class Exported:
 
 
 def export(source: Path, out: Path, form: str, quantise: bool = False) -> Exported:
-    """Write the model at `source` to `out`. `form` is "savedmodel" or "litert"."""
-    if quantise and form != "litert":
-        raise InputError("--quantise is for --format litert.")
-    if form == "litert" and out.suffix == ".keras":
-        raise InputError("Give a LiteRT export the suffix .tflite.")
+    """Write the model at `source` to `out`. `form` is savedmodel, litert or mediapipe."""
+    if quantise and form == "savedmodel":
+        raise InputError("--quantise is for --format litert or mediapipe.")
+    if form != "savedmodel" and out.suffix == ".keras":
+        raise InputError(f"Give a {form} export the suffix .tflite.")
     _check_replaceable(out)
     model = load(source)
     if model.graph is None:
         raise InputError(f"{source} is an export. Export from the run or its model.keras.")
+    if form == "mediapipe" and model.card.bands:
+        raise InputError("MediaPipe supplies audio, and this model takes precomputed features.")
+    _make_recurrence_portable(model.graph, unroll=form == "mediapipe")
     with replacing(out) as partial:
-        if form == "litert":
-            write_litert(partial, _converted(model, quantise), model.card)
-        else:
+        if form == "savedmodel":
             _write_saved_model(model, partial)
+        elif form == "litert":
+            program = _converted(model, _serving_function(model, 1), quantise)
+            write_litert(partial, program, model.card)
+        else:
+            program = _converted(model, _mediapipe_function(model), quantise)
+            labels = {LABELS_FILE: label_lines(model.card)}
+            write_litert(partial, with_metadata(program, model.card), model.card, labels)
         exported = _compare(model, partial)
         if not exported.largest_difference <= (QUANTISED_TOLERANCE if quantise else TOLERANCE):
             raise InputError(
@@ -71,19 +84,37 @@ def _check_replaceable(out: Path) -> None:
         names = [path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()]
         is_export = (out / SAVED_MODEL_CARD).exists() and all(re.fullmatch(ours, n) for n in names)
         replaceable = not names or is_export
+    elif out.is_file() and zipfile.is_zipfile(out):  # as are others' models, such as YAMNet
+        with zipfile.ZipFile(out) as appended, out.open("rb") as file:
+            replaceable = file.read(8)[4:] == b"TFL3" and CARD_FILE in appended.namelist()
     else:
-        replaceable = not out.exists() or (
-            out.read_bytes()[4:8] == b"TFL3" and zipfile.is_zipfile(out)
-        )
+        replaceable = not out.exists()
     if not replaceable:
         raise InputError(f"{out} exists and is not an earlier export. Choose another --out.")
 
 
-def _serving_function(model: Model, batch: int | None) -> tf.types.experimental.PolymorphicFunction:
+def _make_recurrence_portable(graph: keras.Model, unroll: bool) -> None:
+    """With a GPU in sight, Keras would trace cuDNN's operations. MediaPipe also refuses loops."""
+    for layer in graph._flatten_layers():
+        if isinstance(layer, keras.layers.RNN):
+            layer.use_cudnn, layer.unroll = False, layer.unroll or unroll
+
+
+def _serving_function(model: Model, batch: int | None) -> Function:
     clip, network = model.card.clip, model.graph
     return tf.function(
         lambda clips: network(clips),
         input_signature=[tf.TensorSpec((batch, *clip.shape), name=clip.input_name)],
+        autograph=False,
+    )
+
+
+def _mediapipe_function(model: Model) -> Function:
+    """MediaPipe's versions shape a clip differently. It takes every output for class scores."""
+    shape, network = (1, *model.card.clip.shape), model.graph
+    return tf.function(
+        lambda clip: {"probabilities": network(tf.reshape(clip, shape))["probabilities"]},
+        input_signature=[tf.TensorSpec((None, None), name="waveform")],
         autograph=False,
     )
 
@@ -102,7 +133,7 @@ def _write_saved_model(model: Model, path: Path) -> None:
     write_json(path / SAVED_MODEL_CARD, card.to_dict())
 
 
-def _converted(model: Model, quantise: bool) -> bytes:
+def _converted(model: Model, function: Function, quantise: bool) -> bytes:
     if any(
         not FEATURES[System.parse(system, check=False).feature].converts_to_litert
         for system in model.card.systems
@@ -113,8 +144,8 @@ def _converted(model: Model, quantise: bool) -> bytes:
     module = tf.Module()
     module.weights = [variable.value for variable in model.graph.weights]
     with portable_graph():
-        function = _serving_function(model, 1).get_concrete_function()
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([function], module)
+        traced = function.get_concrete_function()
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([traced], module)
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
     converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantise else []
     try:
@@ -124,6 +155,7 @@ def _converted(model: Model, quantise: bool) -> bytes:
         raise InputError(f"The model cannot be converted to LiteRT: {str(error)[:600]}") from error
 
 
+@without_tf32()
 def _compare(model: Model, path: Path) -> Exported:
     exported, clips, seconds, scores = load(path), _probe_clips(model), [], []
     for clip in clips:

@@ -1,10 +1,9 @@
 """A LiteRT file: the program, then a zip that holds the card and the program's checksum."""
 
-import importlib.util
 import json
 import queue
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +17,14 @@ from ascnet.pipelines.support.native_output import native_output_hidden
 MOST_COPIES, MOST_COPIED_BYTES = 8, 2**27
 
 
-def write_litert(path: Path, program: bytes, card: Card) -> None:
+def write_litert(
+    path: Path, program: bytes, card: Card, files: Mapping[str, str] | None = None
+) -> None:
+    """`files` are texts by name, to attach beside the card."""
     path.write_bytes(program)
     with zipfile.ZipFile(path, "a") as appended:  # LiteRT's own way of attaching files
-        appended.writestr(CARD_FILE, json.dumps(card.to_dict()))
+        for name, text in {CARD_FILE: json.dumps(card.to_dict()), **(files or {})}.items():
+            appended.writestr(name, text.encode(errors="backslashreplace"))
         appended.comment = _checksum(program)
 
 
@@ -43,8 +46,6 @@ class Interpreters:
     """Scores a batch of clips side by side, since LiteRT's FFT uses only one thread."""
 
     def __init__(self, program: bytes) -> None:
-        if not importlib.util.find_spec("ai_edge_litert"):
-            raise InputError("Running a LiteRT model needs the ai-edge-litert package.")
         cores = usable_cores()
         self._copies = max(1, min(cores, MOST_COPIES, MOST_COPIED_BYTES // len(program)))
         self._idle: queue.SimpleQueue = queue.SimpleQueue()
@@ -55,7 +56,8 @@ class Interpreters:
                 interpreter = Interpreter(model_content=program, num_threads=cores // self._copies)
                 interpreter.allocate_tensors()
                 self._idle.put(runner := interpreter.get_signature_runner())
-        (self._input,) = runner.get_input_details()
+        ((self._input, details),) = runner.get_input_details().items()
+        self._shape = details["shape"]  # a file for MediaPipe takes its channels interleaved
 
     def __call__(self, clips: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
         rows = list(in_threads(self._run, clips, self._copies))
@@ -64,7 +66,7 @@ class Interpreters:
     def _run(self, clip: np.ndarray) -> dict[str, np.ndarray]:
         runner = self._idle.get()
         try:
-            return runner(**{self._input: clip[None]})
+            return runner(**{self._input: clip.reshape(self._shape)})
         finally:
             self._idle.put(runner)
 

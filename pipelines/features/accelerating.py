@@ -5,7 +5,6 @@ the same code, so there is still one definition, and is cached beside the featur
 """
 
 import contextlib
-import importlib.util
 import io
 import queue
 import threading
@@ -34,8 +33,7 @@ def accelerated(function: RowWise, network: keras.Model, batch: tf.Tensor, name:
     `name` tells the function from others in the cache. An export cannot call back into Python, so
     it gets the plain operations, as does a GPU.
     """
-    is_plain = is_portable() or in_save_context() or tf.config.list_logical_devices("GPU")
-    if is_plain or not importlib.util.find_spec("ai_edge_litert"):
+    if is_portable() or in_save_context() or tf.config.list_logical_devices("GPU"):
         return function(batch)
     with _CONVERTING, tf.init_scope():
         interpreters = _Interpreters(_program(function, network, [1, *batch.shape[1:]], name))

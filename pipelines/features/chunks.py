@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 import tensorflow as tf
+from tensorflow.python.saved_model.save_context import in_save_context
 
 _PORTABLE = ContextVar("portable", default=False)
 
@@ -34,12 +35,12 @@ def size_of(tensor: tf.Tensor, axis: int) -> int | tf.Tensor:
 
 
 def compiled(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
-    """Under XLA, unless the graph must be portable.
+    """Under XLA, except in an export: neither LiteRT nor stock TensorFlow Serving has it.
 
     Never put an FFT in one: XLA's waits for its own thread pool, so two at once can deadlock.
     """
     fused = tf.function(function, jit_compile=True, autograph=False)
-    return lambda *tensors: (function if is_portable() else fused)(*tensors)
+    return lambda *tensors: (function if is_portable() or in_save_context() else fused)(*tensors)
 
 
 class Chunked:

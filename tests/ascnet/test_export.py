@@ -1,10 +1,13 @@
 import re
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
+import tensorflow as tf
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import ascnet
 from ascnet.inference import export as exporting
@@ -22,15 +25,13 @@ def exports(run, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("marker", "absent"), [("saved_model", ["ascnet"]), ("tflite", ["ascnet", "tensorflow"])]
+    ("marker", "absent"), [("saved_model", ["ascnet"]), ("model.tflite", ["ascnet", "tensorflow"])]
 )
 def test_the_docs_load_each_export_without_ascnet(marker, absent, exports, run, tone, spawn):
     waveform = tone("low", 1) + tone("middle", 2)
     soundfile.write(exports / "clip.wav", waveform, 16_000, "FLOAT")
-    snippets = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/prediction.md").read_text(), re.DOTALL
-    )
-    (snippet,) = [code for code in snippets if marker in code]
+    snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL)
+    (snippet,) = [code for code in snippets if f'"{marker}"' in code]
     script = f"import os; os.chdir({str(exports)!r})\n{snippet}\nprint(*map(float, probabilities))"
     out, err = spawn("-c", WITHOUT.format(absent) + script).communicate()
     expected = run.model.predict(waveform, 16_000)
@@ -47,7 +48,9 @@ def test_predict_runs_litert_without_tensorflow(exports, manifest, spawn):
     assert (out.count(".wav,low,"), err) == (12, "")
 
 
-def test_every_feature_and_layer_converts_and_quantises(manifest, quick, tone, tmp_path):
+@pytest.fixture(scope="module")
+def varied(manifest, quick, tmp_path_factory):
+    """A run with the features and layers that are hardest to export."""
     systems = [
         "hpss-mono-none-texture",
         "spd-mono-none-baseline",
@@ -60,15 +63,69 @@ def test_every_feature_and_layer_converts_and_quantises(manifest, quick, tone, t
         "features.bands": None,
         "features.average_s": None,
     }
-    run = ascnet.fit(manifest, system=systems, out=tmp_path / "run", settings=settings)
+    folder = tmp_path_factory.mktemp("varied") / "run"
+    return ascnet.fit(manifest, system=systems, out=folder, settings=settings)
+
+
+def special_needs(folder):
+    """The operations in a SavedModel that need XLA, cuDNN, Python or a certain device."""
+    (stored,) = SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs
+    functions = stored.graph_def.library.function
+    nodes = [*stored.graph_def.node, *(node for one in functions for node in one.node_def)]
+    return [
+        *(one.signature.name for one in functions if "_XlaMustCompile" in one.attr),
+        *(node.name for node in nodes if "_XlaMustCompile" in node.attr or "GPU" in node.device),
+        *(node.op for node in nodes if re.search("Cudnn|PyFunc|Xla", node.op)),
+    ]
+
+
+@pytest.fixture
+def gpu_in_sight(monkeypatch):
+    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
+
+
+def test_a_saved_model_needs_only_a_cpu_wherever_it_was_made(varied, gpu_in_sight, cli, tmp_path):
+    signature = tf.TensorSpec((1, *varied.model.card.clip.shape))
+    traced = tf.function(ascnet.load(varied.folder).graph).get_concrete_function(signature)
+    assert "CudnnRNNV3" in {operation.type for operation in traced.graph.get_operations()}
+    result = cli("export", varied.folder, "--out", tmp_path / "saved")
+    assert result.status == 0, result.err
+    assert special_needs(tmp_path / "saved") == []
+
+
+def test_a_model_that_was_stored_in_format_1_exports_plainly(cli, tmp_path):
+    for name in ("format1.zip", "format1-saved-model.zip"):
+        shutil.unpack_archive(Path(__file__).with_name(name), tmp_path)
+    assert special_needs(tmp_path / "saved_model")
+    assert cli("export", tmp_path / "run", "--out", tmp_path / "saved_model").status == 0
+    assert special_needs(tmp_path / "saved_model") == []
+
+
+def test_a_saved_model_runs_in_a_session_as_a_server_runs_it(exports, run, tone):
+    assert special_needs(exports / "saved_model") == []
+    clips = [tone("low", 1) + tone("middle", 2), tone("high", 3)]
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+        stored = tf.compat.v1.saved_model.load(session, ["serve"], str(exports / "saved_model"))
+        signature = stored.signature_def["serving_default"]
+        found = session.run(
+            signature.outputs["probabilities"].name, {signature.inputs["waveform"].name: clips}
+        )
+    assert set(signature.outputs) == set(run.model.graph.output)
+    np.testing.assert_allclose(found, [run.model.predict(c, 16_000) for c in clips], atol=1e-3)
+
+
+def test_every_feature_and_layer_converts_and_quantises(varied, tone, tmp_path, request):
+    waveform = tone("low", 1) + tone("middle", 2)
+    expected = varied.model.predict(waveform, 16_000)
+    request.getfixturevalue("gpu_in_sight")
     whole, small = (
-        exporting.export(run.folder, tmp_path / f"{q}.tflite", "litert", q) for q in (False, True)
+        exporting.export(varied.folder, tmp_path / f"{q}.tflite", "litert", q)
+        for q in (False, True)
     )
     assert small.size < 0.8 * whole.size
-    waveform = tone("low", 1) + tone("middle", 2)
     for name, tolerance in (("False.tflite", 1e-3), ("True.tflite", 0.05)):
         found = ascnet.load(tmp_path / name).predict(waveform, 16_000)
-        assert found == pytest.approx(run.model.predict(waveform, 16_000), abs=tolerance)
+        assert found == pytest.approx(expected, abs=tolerance)
 
 
 def test_a_failed_export_leaves_nothing_and_spares_other_files(run, cli, tmp_path, monkeypatch):
@@ -76,7 +133,17 @@ def test_a_failed_export_leaves_nothing_and_spares_other_files(run, cli, tmp_pat
     assert cli("export", run.folder, "--out", tmp_path / "a.tflite").status == 2
     assert not list(tmp_path.iterdir())
     for target in (run.folder, run.folder / "metrics.json"):
-        assert "not an earlier export" in cli("export", run.folder, "--out", target).err
+        result = cli("export", run.folder, "--format", "savedmodel", "--out", target)
+        assert "not an earlier export" in result.err
+
+
+def test_another_makers_model_is_kept(run, cli, tmp_path):
+    (theirs := tmp_path / "yamnet.tflite").write_bytes(b"\x1c\0\0\0TFL3")
+    with zipfile.ZipFile(theirs, "a") as appended:
+        appended.writestr("labels.txt", "Speech")
+    before = theirs.read_bytes()
+    assert "not an earlier export" in cli("export", run.folder, "--out", theirs).err
+    assert theirs.read_bytes() == before
 
 
 def test_a_damaged_export_is_named(exports, tmp_path):
