@@ -7,6 +7,7 @@ from typing import Any
 import keras_tuner
 from keras_tuner.engine.trial import Trial
 
+from ascnet.tuning.hyperband import FittedHyperband
 from ascnet.tuning.spaces import Range, SearchSettings
 
 COST = keras_tuner.Objective("cost", "min")
@@ -70,7 +71,7 @@ class Bayesian(Durable, keras_tuner.oracles.BayesianOptimizationOracle):
     pass
 
 
-class Hyperband(Durable, keras_tuner.oracles.HyperbandOracle):
+class Hyperband(Durable, FittedHyperband):
     pass
 
 

@@ -13,6 +13,7 @@ import keras_tuner
 from keras_tuner.engine.base_tuner import BaseTuner
 from keras_tuner.src.distribute import oracle_client, utils
 
+from ascnet.tuning.hyperband import EPOCHS
 from ascnet.tuning.oracles import Durable, State, new_oracle
 from ascnet.tuning.spaces import Range, SearchSettings
 
@@ -73,7 +74,7 @@ def _described(trial: keras_tuner.engine.trial.Trial, settings: SearchSettings) 
     }
     names = trial.metrics.metrics if trial.status == "COMPLETED" else ()
     scores = {name: float(trial.metrics.get_best_value(name)) for name in names}
-    return Trial(str(int(trial.trial_id) + 1), values, chosen.get("tuner/epochs"), scores)
+    return Trial(str(int(trial.trial_id) + 1), values, chosen.get(EPOCHS), scores)
 
 
 class _Tuner(BaseTuner):

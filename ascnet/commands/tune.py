@@ -4,6 +4,7 @@ import math
 import shlex
 import tempfile
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -23,6 +24,7 @@ from ascnet.quiet import start_tensorflow
 from ascnet.report.summary import print_table
 from ascnet.runs.folders import Layout, claimed
 from ascnet.runs.records import find_or_plan
+from ascnet.training.chief import check_address
 from ascnet.training.trials import run_trial, trial_process
 from ascnet.tuning.spaces import SearchSettings, extremes
 
@@ -65,6 +67,7 @@ def command(
 def tune(data: list[str], request: Request, out: Path, overwrite: bool) -> list["Trial"]:
     """The trials, best first. A worker of a distributed search returns none."""
     search = validated(SearchSettings, merged(*request.layers).get("tune", {}), "tune.")
+    check_address()
     survey = read_corpus(data, request.run_settings())
     start, record, _ = find_or_plan(survey, request, out, JOB_LAYOUT, overwrite)
     job = TuningJob.plan(start, search)
@@ -78,7 +81,7 @@ def tune(data: list[str], request: Request, out: Path, overwrite: bool) -> list[
     record |= {"tune": job.search.model_dump(mode="json")}
     with claimed(out, JOB_LAYOUT, record, overwrite) as work:
         say(f"Searching {', '.join(job.search.space)} in up to {search.trials} trials.")
-        ranking = sorted(job.run_trials(work), key=lambda one: one.scores.get("cost", math.inf))
+        ranking = sorted(job.run_trials(work), key=job.rank)
         # A job of format 1 writes the same files as it always did.
         job.write_results(ranking, work, with_sample="request" in record)
     return ranking
@@ -111,15 +114,26 @@ class TuningJob:
                 job.request_for({key: value}).resolve(start.profile)
         return job
 
+    @property
+    def epochs(self) -> int:
+        """Of a fully trained trial."""
+        return max(plan.member.training.epochs for plan in self.start.plans.values())
+
     def request_for(self, values: dict[str, Any], epochs: int | None = None) -> Request:
-        layers = [*self.request.layers, nested(values)]
-        return replace(self.request, layers=layers, epoch_cap=epochs or self.request.epoch_cap)
+        """With `epochs`, for a trial that Hyperband may have cut short."""
+        cap = epochs if epochs and epochs < self.epochs else self.request.epoch_cap
+        return replace(self.request, layers=[*self.request.layers, nested(values)], epoch_cap=cap)
+
+    def rank(self, trial: "Trial") -> tuple[float, float]:
+        """Longer trials come first, since a short one can lead by learning fast and no further."""
+        if not trial.scores:
+            return math.inf, math.inf
+        return self.epochs - (trial.epochs or self.epochs), trial.scores["cost"]
 
     def run_trials(self, folder: Path, with_start: bool = True) -> list["Trial"]:
         """The starting settings are tried too, so that the best is never worse than they are."""
         from ascnet.tuning.search import Trial, search
 
-        epochs = max(plan.member.training.epochs for plan in self.start.plans.values())
         with trial_process() as pool:
 
             def evaluate(trial: Trial) -> Any:
@@ -131,7 +145,7 @@ class TuningJob:
 
             state = read_json(folder / STATE) if (folder / STATE).exists() else None
             trials = search(
-                self.search, epochs, evaluate, state, lambda new: write_json(folder / STATE, new)
+                self.search, self.epochs, evaluate, state, partial(write_json, folder / STATE)
             )
             if not with_start:
                 return trials
@@ -142,12 +156,13 @@ class TuningJob:
         return [replace(start, scores=read_json(folder / START)), *trials]
 
     def write_results(self, ranking: list["Trial"], out: Path, with_sample: bool) -> None:
-        if not (best := ranking[0]).scores:
-            raise InputError("Every trial failed.")
+        best = ranking[0]
+        if not best.scores or (best.epochs or self.epochs) < self.epochs:
+            raise InputError("Every trial that was to be trained fully has failed.")
         ((fold, split),) = self.start.splits.items()
         sample = tuning_sample(self.start.survey, split) if with_sample else None
         guard = {"fold": fold, "tuned_on_fold": fold, "tuned_on_recordings": sample}
-        request = self.request_for(best.values | guard, best.epochs)
+        request = self.request_for(best.values | guard)
         write_text(out / BEST, to_toml(request.resolve(self.start.profile)))
         columns = ["log_loss", "accuracy", "epochs", *self.search.space]
         cells = (trial.scores | trial.values | {"epochs": trial.epochs} for trial in ranking)
@@ -159,11 +174,12 @@ def _print_ranking(ranking: list["Trial"], data: list[str], out: Path) -> None:
     def short(value: Any) -> str:
         return f"{value:.4g}" if isinstance(value, float) else str(value)
 
-    keys = list(dict.fromkeys(key for trial in ranking for key in trial.values))
+    shown = [({"epochs": t.epochs} if t.epochs else {}) | t.values for t in ranking]
+    keys = list(dict.fromkeys(key for values in shown for key in values))
     rows = [
         [trial.name, *(short(trial.scores.get(m, "failed")) for m in ("log_loss", "accuracy"))]
-        + [short(trial.values.get(key, "")) for key in keys]
-        for trial in ranking[:MOST_ROWS]
+        + [short(values.get(key, "")) for key in keys]
+        for trial, values in zip(ranking[:MOST_ROWS], shown)
     ]
     print_table(["trial", "log loss", "accuracy", *keys], rows)
     print("\nThese are validation scores, and the best of many is flattered. For a test score:")

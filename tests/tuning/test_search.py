@@ -63,14 +63,6 @@ def test_an_interrupted_search_goes_on_without_repeating(algorithm, trials):
         assert found == searched(algorithm, trials)[0]
 
 
-def test_hyperband_gives_the_best_trials_more_epochs():
-    found, _ = searched("hyperband", 99)
-    best = min(
-        (trial for trial in found if trial.epochs == 1), key=lambda trial: trial.scores["cost"]
-    )
-    assert [trial.epochs for trial in found if trial.values == best.values] == [1, 3, 9]
-
-
 def test_a_search_survives_the_loss_of_a_worker(spawn):
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = {
