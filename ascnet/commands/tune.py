@@ -56,7 +56,9 @@ def command(
 ) -> None:
     flags = {"tune.trials": trials, "tune.search": search}
     given = parse_assignments(assignments or ()) | {k: v for k, v in flags.items() if v}
-    request = Request(system or (), [read_toml(config) if config else {}, nested(given)], epochs)
+    layers = [read_toml(config) if config else {}, nested(given)]
+    # One fold, even where a preset would test them all.
+    request = Request(system or (), layers, epochs, defaults={"fold": None})
     data = data or ["demo"]
     with options.resumable():
         ranking = tune(data, request, out, overwrite)
@@ -103,7 +105,8 @@ class TuningJob:
         space = search.space or default_space(start.plans)
         request = start.request
         if resolve(start.survey, request) != start.settings:  # begun under other defaults
-            request = Request(layers=[start.settings.model_dump(exclude_none=True)])
+            stored = start.settings.model_dump(exclude_none=True)
+            request = Request(layers=[stored], defaults=request.defaults)
         job = cls(start, request, search.model_copy(update={"space": space}))
         for key, dimension in space.items():
             if key.split(".")[0] in ("split", "fold", "corpus"):
@@ -116,8 +119,9 @@ class TuningJob:
 
     @property
     def epochs(self) -> int:
-        """Of a fully trained trial."""
-        return max(plan.member.training.epochs for plan in self.start.plans.values())
+        """Of a fully trained trial. A solved head cannot be cut short."""
+        plans = self.start.plans.values()
+        return max(1 if plan.classifier.solved else plan.member.training.epochs for plan in plans)
 
     def request_for(self, values: dict[str, Any], epochs: int | None = None) -> Request:
         """With `epochs`, for a trial that Hyperband may have cut short."""

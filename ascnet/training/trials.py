@@ -19,7 +19,7 @@ from ascnet.config.request import Request
 from ascnet.pipelines.corpora.survey import Survey
 from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.native_output import OWN_PROCESS
-from ascnet.pipelines.support.progress import console
+from ascnet.pipelines.support.progress import say, silenced
 from ascnet.pipelines.support.storage import remove, write_json
 from ascnet.quiet import start_tensorflow
 from ascnet.runs.records import record_of
@@ -52,20 +52,18 @@ def run_trial(
     from ascnet.training.members import extract_features, train_members
 
     try:
-        console.quiet = True
-        experiment = Experiment.plan(survey, request).without_tests()
-        write_json(folder / RECORD, {"format_version": FORMAT_VERSION, **record_of(experiment)})
-        train_members(*extract_features(experiment), run := Run(folder))
+        with silenced():
+            experiment = Experiment.plan(survey, request).without_tests()
+            write_json(folder / RECORD, {"format_version": FORMAT_VERSION, **record_of(experiment)})
+            train_members(*extract_features(experiment), run := Run(folder))
         figures = RunMetrics(run).fused(run.settings.fusion.method, "validation").headline()
         scores = {key: figures[key] for key in ("log_loss", "accuracy")}
         scores["cost"] = scores["log_loss"] if objective == "log_loss" else 1 - scores["accuracy"]
         outcome = "validation log loss {log_loss:.3f}, accuracy {accuracy:.1%}".format(**scores)
     except InputError as error:
         scores, outcome = {}, f"failed: {error}"
-    finally:
-        console.quiet = False
     remove(folder)
-    console.print(f"Trial {name}: {outcome}")
+    say(f"Trial {name}: {outcome}")
     return scores
 
 

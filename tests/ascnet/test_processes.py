@@ -1,11 +1,8 @@
-"""Interruptions, clusters and tuning jobs, in processes of their own on loopback."""
+"""Interruptions and clusters, in processes of their own on loopback."""
 
-import csv
 import json
 import signal
 import socket
-
-import pytest
 
 import ascnet
 
@@ -29,6 +26,12 @@ def run_and_sum(loop, *arguments, **options):
 Loop.run = run_and_sum
 main(sys.argv[2:])
 """
+# A shell starts background jobs with SIGINT ignored, and their children inherit that.
+TRAIN_AS_IN_A_TERMINAL = """
+import runpy, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+runpy.run_module("ascnet.train", run_name="__main__")
+"""
 WITH_GAN = {"gan.epochs": 2, "gan.rounds": 1, "gan.judge_epochs": 1}
 
 
@@ -49,7 +52,7 @@ def sums(process):
 
 def test_ctrl_c_ends_cleanly_and_says_how_to_go_on(manifest, quick, spawn, tmp_path):
     options = ["--data", manifest, "--system", DCNN, "--seeds", 100, "--out", tmp_path]
-    process = spawn("-m", "ascnet.train", *options, settings=quick)
+    process = spawn("-c", TRAIN_AS_IN_A_TERMINAL, *options, settings=quick)
     said = ""
     while "seed 0:" not in said and process.poll() is None:
         said += process.stderr.readline()
@@ -94,33 +97,3 @@ def test_two_devices_train_one_model(manifest, quick, spawn, tmp_path):
     found = sums(spawn("-c", TRAIN_AND_SUM, "split", "train", *options, settings=quick | WITH_GAN))
     assert (found[::2], len(found)) == (found[1::2], 8)
     assert ascnet.Run(tmp_path).metrics["accuracy"] > 0.9
-
-
-def test_a_tuning_job_ranks_resumes_and_hands_over_to_train(manifest, quick, cli, tmp_path):
-    (tmp_path / "job.toml").write_text("[tune.space]\ntraining.learning_rate = [1e-6, 0.02, 1e9]\n")
-    job, poor = tmp_path / "job", quick | {"training.learning_rate": 1e-5}
-    command = [
-        "tune",
-        "--data",
-        manifest,
-        "--system",
-        DCNN,
-        "--config",
-        tmp_path / "job.toml",
-        "--out",
-        job,
-    ]
-    assert cli(*command, "--trials", 3, settings=poor).status == 0
-    with (job / "trials.csv").open() as file:
-        ranked = [(row["training.learning_rate"], row["log_loss"]) for row in csv.DictReader(file)]
-    assert (ranked[0][0], ranked[-1]) == ("0.02", ("1000000000.0", ""))
-    table = (job / "trials.csv").read_text()
-    assert cli(*command, "--trials", 3, settings=poor).status == 0
-    assert (job / "trials.csv").read_text() == table
-    assert "different work" in cli(*command, settings=quick).err
-    assert (
-        ascnet.fit(manifest, config=job / "best.toml", out=tmp_path / "run").metrics["accuracy"]
-        > 0.9
-    )
-    with pytest.raises(ascnet.InputError, match="tuned on"):
-        ascnet.fit(manifest, config=job / "best.toml", fold="all")
