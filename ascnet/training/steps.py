@@ -53,7 +53,7 @@ class ClassifierStep(keras.Model):
             return {"loss": cross_entropy(batch["labels"], outputs)}
         logits, convolved = outputs
         strength = self._adversary_weight * adversary_ramp(batch["progress"])
-        guesses = self.adversary(self.reversal(convolved, strength=strength))
+        guesses = self.adversary(self.reversal(convolved, strength=strength), training=True)
         known = tf.maximum(tf.reduce_mean(tf.reduce_sum(batch["domains"], axis=-1)), 1e-6)
         return {
             "loss": cross_entropy(batch["labels"], logits),

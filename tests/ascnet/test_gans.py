@@ -9,6 +9,7 @@ import ascnet
 from ascnet.config.settings import GanSettings
 from ascnet.gans.models import GANS
 from ascnet.gans.networks import GanShape
+from ascnet.networks.building import seeded
 from ascnet.pipelines.batches import Examples
 from ascnet.pipelines.features.cache import write_entry
 from ascnet.pipelines.features.maps import MapStore
@@ -65,10 +66,25 @@ def test_a_step_moves_every_network_and_samples_fill_a_clip(kind, shape):
         {"maps": RANDOM.normal(size=(4, *shape.crop)).astype("f"), "labels": tf.constant(ONE_HOT)}
     )
     assert all((old != new.numpy()).any() for old, new in zip(before, gan.trainable_variables))
-    gan.whiten.set_weights([np.full(40, 100), 100 * np.eye(40)])
-    samples = gan.sample(LABELS, 45, RANDOM)
-    assert samples.shape == (4, 45, 20, 2)
-    assert samples == pytest.approx(100, abs=0.5)
+    assert gan.sample(LABELS, 45, RANDOM).shape == (4, 45, 20, 2)
+
+
+@pytest.mark.parametrize("shape", [GanShape(True, (1, 20, 2)), GanShape(False, (32, 20, 2))])
+def test_samples_start_at_their_own_class_on_the_scale_of_real_maps(shape, tmp_path):
+    """Each class is 1 above the others in a third of the bands; the noise's deviation is 0.25."""
+    random, labels = np.random.default_rng(0), np.arange(60) % 3
+    spectra = np.linspace(-30, -10, 40) + (np.arange(40) % 3 == np.arange(3)[:, None])
+    spectra = spectra.reshape(3, 1, 20, 2)
+    maps = (spectra[labels] + random.normal(0, 0.25, (60, 48, 20, 2))).astype("f")
+    store = MapStore([write_entry(tmp_path / "maps", maps)])
+    with seeded(0):
+        gan = GANS["acgan"](shape, 3, GanSettings())
+    gan.adapt(Examples(store, np.arange(60), labels, np.full(60, -1)))
+    samples = gan.sample(np.arange(300) % 3, 48, random)
+    for label, spectrum in enumerate(spectra):
+        np.testing.assert_allclose(samples[label::3].mean((0, 1)), spectrum[0], atol=0.25)
+    if shape.frame_wise:  # the convolutional generator starts with almost no noise
+        assert samples[::3].std((0, 1)).mean() == pytest.approx(maps.std((0, 1)).mean(), rel=0.3)
 
 
 def test_the_scheme(manifest, quick, tmp_path, monkeypatch):

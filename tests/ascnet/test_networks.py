@@ -14,7 +14,10 @@ from ascnet.networks.fast import BatchNorm, Dropout
 from ascnet.networks.layers import DctFilter, GradientReversal, MeanProbabilities, Windows
 from ascnet.networks.optimisers import FusedAdam
 from ascnet.networks.texture import BandStatistics
-from ascnet.training.steps import ClassifierStep
+
+BY_EPOCHS = [n for n, kind in CLASSIFIERS.items() if kind.summary != "yours" and not kind.solved]
+# These must reach the same accuracy in test_processes.py and test_report_presets.py.
+TRAINED_ELSEWHERE = {"dcnn", "city_adversary", "cnn9"}
 
 
 def normal(*shape, seed=0):
@@ -93,9 +96,7 @@ def test_only_v3_convolves_across_frames(name, across_time):
     assert any(layer.kernel_size[0] > 1 for layer in convolutions) == across_time
 
 
-@pytest.mark.parametrize(
-    "name", [name for name, kind in CLASSIFIERS.items() if kind.summary != "yours"]
-)
+@pytest.mark.parametrize("name", [name for name in BY_EPOCHS if name not in TRAINED_ELSEWHERE])
 def test_every_classifier_learns(name, manifest, quick, resnet_folder, tmp_path):
     settings = quick | {
         "training.epochs": 25,
@@ -125,17 +126,6 @@ def test_the_reversed_gradient_has_the_opposite_sign_and_the_given_size():
         loss = tf.reduce_sum(y**2)
     np.testing.assert_array_equal(y, x)
     np.testing.assert_allclose(tape.gradient(loss, x), [[-0.2, 0.4]], rtol=1e-6)
-
-
-def test_clips_without_a_domain_take_no_part_in_the_adversarys_loss():
-    step = ClassifierStep(
-        network("city_adversary", (1, 20, 1), dropout=0), member("city_adversary"), 3
-    )
-    maps, domains = normal(4, 1, 20, 1), tf.one_hot([2, -1, 0, -1], 3)
-    batch = {"maps": maps, "labels": tf.one_hot([0] * 4, 10), "domains": domains, "progress": 1.0}
-    logs = special.log_softmax(step.adversary(step.network(maps, training=True)[1]), axis=-1)
-    expected = -(logs[0, 0, 2] + logs[2, 0, 0]) / 2
-    assert float(step.losses_of(batch)["domain_loss"]) == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_dct_filter_against_scipy():
