@@ -58,7 +58,7 @@ def command(
         "skipped": skipped,
     }
     if out:
-        _write(evaluation, metrics, out)
+        _write(evaluation, metrics, recordings, opened, out)
     rows = [score_row(name, figures) for name, figures in metrics["by_class"].items()]
     print_table(["class", "accuracy", "log loss"], rows)
     print_score(metrics)
@@ -111,11 +111,21 @@ def _evaluate(model: Model, recordings: list[Recording], skipped: list[str]) -> 
     return Evaluation.pooled([(rows, model.labels, np.stack(probabilities))])
 
 
-def _write(evaluation: Evaluation, metrics: dict[str, Any], out: Path) -> None:
+def _write(
+    evaluation: Evaluation,
+    metrics: dict[str, Any],
+    recordings: list[Recording],
+    model: Model,
+    out: Path,
+) -> None:
+    from ascnet.report.excerpts import Excerpts
     from ascnet.report.page import evaluation_report
 
+    excerpts = Excerpts(out / REPORT, model.card.sample_rate, "evaluate")
+    page = evaluation_report(evaluation, metrics, recordings, excerpts, model.card.clip)
     with ExitStack() as stack:  # none is replaced until all are whole
         paths = {name: stack.enter_context(output("evaluate", out / name)) for name in FILES}
         write_table(paths[PREDICTIONS], evaluation.table())
-        write_text(paths[REPORT], evaluation_report(evaluation, metrics))
+        write_text(paths[REPORT], page)
         write_json(paths[METRICS], metrics)
+    excerpts.remove_stale()

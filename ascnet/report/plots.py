@@ -1,10 +1,8 @@
-"""Pictures, drawn without pyplot so that no window or global state is touched."""
+"""Picture files, drawn without pyplot so that no window or global state is touched."""
 
-import base64
-import io
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -16,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ascnet.inference.timeline import Segment
 
-BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#9aa3ad"
+GREY = "#9aa3ad"
 MOST_COLUMNS = 2000
 styled = matplotlib.rc_context(
     {
@@ -33,51 +31,6 @@ styled = matplotlib.rc_context(
 def save(figure: Figure, path: Path) -> None:
     with warnings.catch_warnings(action="ignore"):  # missing glyphs
         figure.savefig(path, dpi=130)
-
-
-def as_data_url(figure: Figure) -> str:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=150)
-    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
-
-
-@styled
-def reliability(bins: Sequence[Mapping[str, Any]]) -> Figure:
-    figure = Figure((3.8, 3.6), layout="constrained")
-    axes = figure.subplots()
-    axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
-    axes.plot([b["confidence"] for b in bins], [b["correct"] for b in bins], "o-", color=BLUE)
-    axes.set(xlabel="confidence", ylabel="share correct", xlim=(0, 1.02), ylim=(-0.02, 1.02))
-    return figure
-
-
-@styled
-def learning_curves(histories: Sequence[Sequence[Mapping[str, float]]]) -> Figure:
-    figure = Figure((3.4, 2.3))
-    axes = figure.add_axes((0.16, 0.2, 0.8, 0.76))
-    for key, name, colour in (("loss", "training", BLUE), ("validation_loss", "held out", ORANGE)):
-        for history in histories:
-            if points := [(n, epoch[key]) for n, epoch in enumerate(history, 1) if key in epoch]:
-                marker = "." if len(points) < 12 else ""
-                axes.plot(
-                    *zip(*points), color=colour, alpha=0.7, linewidth=1, marker=marker, label=name
-                )
-                name = "_"  # one legend entry for all the lines
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    axes.set(xlabel="epoch", ylabel="loss", ylim=(0, None))
-    axes.legend()
-    return figure
-
-
-@styled
-def real_and_generated(real: np.ndarray, generated: np.ndarray) -> Figure:
-    figure = Figure((3.4, 1.8))
-    low, high = np.percentile(real, [1, 99.5])
-    for left, name, values in ((0, "real", real), (0.51, "generated", generated)):
-        axes = figure.add_axes((left, 0, 0.49, 0.86), title=name)
-        axes.imshow(values.T, "magma", origin="lower", aspect="auto", vmin=low, vmax=high)
-        axes.set_axis_off()
-    return figure
 
 
 @styled

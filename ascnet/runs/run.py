@@ -25,14 +25,15 @@ MODEL, METRICS, REPORT, PREDICTIONS = (
     "report.html",
     "predictions.csv",
 )
-REFIT, TENSORBOARD = "refit", "tensorboard"
+SUSPECTS, REFIT, TENSORBOARD = "suspects.csv", "refit", "tensorboard"
 RUN_LAYOUT = Layout(
     RECORD,
-    results=r"metrics\.json|model\.keras|report\.html|predictions\.csv"
+    results=r"metrics\.json|model\.keras|report\.html|(predictions|suspects)\.csv"
     r"|(fold\d+|refit)/members/[^/]+/(seed\d+(-inner\d+)?(-checkpoint)?\.(json|npz|keras)"
-    r"|validation\.npz|test\.npz)"
+    r"|validation\.npz|test\.npz|familiarity\.npz)"
     r"|fold\d+/gans/[^/]+/round\d+(-example|-checkpoint(-[AB])?)?\.(json|npz|maps)",
-    bookkeeping=r"data\.json|settings\.toml|fingerprints\.npz|tensorboard/events\.out\.[^/]+",
+    bookkeeping=r"data\.json|settings\.toml|fingerprints\.npz|tensorboard/events\.out\.[^/]+"
+    r"|report\.excerpts/[0-9a-f]{16}\.(flac|png)",
 )
 
 

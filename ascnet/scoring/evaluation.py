@@ -80,7 +80,19 @@ class Evaluation:
         array = np.array(values)
         return {value: self.headline(array == value) for value in sorted(set(values) - {""})}
 
+    def by_class(self) -> dict[str, dict[str, Any]]:
+        """With precision and F1. A class that is never the answer has no precision."""
+        parts = self.by([row.label for row in self.rows])
+        answered = np.bincount(self.probabilities.argmax(1), minlength=len(self.labels)).tolist()
+        right = np.bincount(self.truth[self.correct], minlength=len(self.labels)).tolist()
+        for label, answers, hits in zip(self.labels, answered, right):
+            if part := parts.get(label):
+                part["precision"] = hits / answers if answers else None
+                part["f1"] = 2 * hits / (answers + part["recordings"])
+        return parts
+
     def summary(self) -> dict[str, Any]:
+        by_class = self.by_class()
         return {
             **self.headline(),
             "right": int(self.correct.sum()),
@@ -90,7 +102,8 @@ class Evaluation:
             "unknown_classes": sorted(
                 {r.label for r, known in zip(self.rows, self.known) if not known}
             ),
-            "by_class": self.by([row.label for row in self.rows]),
+            "f1": float(np.mean([part["f1"] for part in by_class.values()])),
+            "by_class": by_class,
             "by_city": self.by([row.columns.get("city", "") for row in self.rows]),
             "by_device": self.by([row.columns.get("device", "") for row in self.rows]),
         }
