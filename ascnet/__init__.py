@@ -8,6 +8,10 @@ os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")  # or large tensors are mapped every step
 
+# `pipelines` and `tuning` are links here. Git on Windows writes them as text files.
+if os.path.isfile(os.path.join(__path__[0], "pipelines")):
+    __path__.append(os.path.dirname(__path__[0]))
+
 if TYPE_CHECKING:
     from ascnet.commands.embed import embed
     from ascnet.commands.features import compute_features

@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     atexit.register(gc.freeze)  # or Python spends a second collecting what it is about to drop
     OWN_PROCESS.set()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be valid text
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     words = list(sys.argv[1:] if arguments is None else arguments)
     words[:1] = ["distil"] if words[:1] == ["distill"] else words[:1]
     try:

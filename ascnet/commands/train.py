@@ -115,6 +115,7 @@ def train(
 ) -> Run:
     """Carry an experiment out in a run folder: features, then members, then results."""
     start_tensorflow()
+    from ascnet.networks.building import seeded
     from ascnet.report.results import write_results
     from ascnet.training.cluster import current_cluster
     from ascnet.training.curves import logging_curves
@@ -122,7 +123,7 @@ def train(
 
     cluster = current_cluster()
     folder = cluster.join(record, folder)
-    with claimed(folder, RUN_LAYOUT, record, overwrite) as work:
+    with seeded(experiment.settings.seed), claimed(folder, RUN_LAYOUT, record, overwrite) as work:
         cluster.mirror(work)
         run = Run(work)
         if cluster.agree(run.is_finished):

@@ -27,6 +27,8 @@ def walk(folder: Path, depth: int = -1, above: frozenset[Path] = frozenset()) ->
     for entry in sorted(os.scandir(folder), key=lambda one: unicodedata.normalize("NFC", one.name)):
         if entry.name.startswith((".", "~$")) or entry.name in HOUSEKEEPING:
             continue
+        if entry.name.endswith(".excerpts"):  # the sounds of a report or a review page
+            continue
         if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
             yield folder / entry.name
         elif depth:

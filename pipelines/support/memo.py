@@ -3,6 +3,7 @@
 import errno
 import json
 import sqlite3
+import zlib
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -30,13 +31,13 @@ def memoised(
     try:
         with closing(_open(path)) as store:
             rows = (store.execute("SELECT value FROM memo WHERE key = ?", [key]) for key in keys)
-            results = [json.loads(next(row, ["null"])[0]) for row in rows]
+            results = [_unpacked(row.fetchone()) for row in rows]
             absent, new = [index for index, one in enumerate(results) if one is None], []
             with progress(title, len(absent)) as advance:
                 for index, result in zip(absent, in_threads(work, (items[i] for i in absent))):
                     results[index] = result
                     if keys[index] and "error" not in result:
-                        new.append((keys[index], json.dumps(result)))
+                        new.append((keys[index], zlib.compress(json.dumps(result).encode(), 0)))
                     if len(new) == ROWS_PER_COMMIT or index == absent[-1]:
                         with store:
                             store.executemany("REPLACE INTO memo VALUES (?, ?)", new)
@@ -45,6 +46,14 @@ def memoised(
     except sqlite3.Error as error:
         raise OSError(errno.EIO, str(error), str(path)) from error
     return results
+
+
+def _unpacked(row: tuple[bytes] | None) -> Any:
+    """None if it is absent or damaged. Values pass through zlib only for its checksum."""
+    try:
+        return row and json.loads(zlib.decompress(row[0]))
+    except (zlib.error, TypeError):
+        return None
 
 
 def _open(path: Path) -> sqlite3.Connection:
@@ -58,7 +67,7 @@ def _open(path: Path) -> sqlite3.Connection:
 
 def _connect(path: Path) -> sqlite3.Connection:
     store = sqlite3.connect(path, timeout=120)
-    store.execute("CREATE TABLE IF NOT EXISTS memo (key TEXT PRIMARY KEY, value TEXT)")
+    store.execute("CREATE TABLE IF NOT EXISTS memo (key TEXT PRIMARY KEY, value BLOB)")
     if store.execute("PRAGMA quick_check").fetchone() != ("ok",):
         raise sqlite3.DatabaseError(f"{path} is damaged")
     return store

@@ -3,6 +3,7 @@
 import ast
 import importlib.metadata
 import runpy
+import shutil
 import sys
 from pathlib import Path
 from unittest import mock
@@ -49,3 +50,24 @@ def test_every_file_beside_the_code_is_packaged(setup):
     for path in source_files():
         assert any(map(path.match, patterns)), path
         assert (path.parent / "__init__.py").exists(), path
+
+
+def test_a_checkout_without_symlinks_works(spawn, tmp_path, monkeypatch):
+    """Git on Windows writes a link as a small text file."""
+    for folder in FOLDERS:
+        ignored = shutil.ignore_patterns("__pycache__", *FOLDERS)
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=ignored)
+    for link in FOLDERS[1:]:
+        (tmp_path / "ascnet" / link).write_text(f"../{link}")
+    monkeypatch.chdir(tmp_path)
+    script = "from ascnet import pipelines, tuning; print(pipelines.__file__, tuning.__file__)"
+    out, err = spawn("-c", script).communicate()
+    assert out.split() == [str(tmp_path / link / "__init__.py") for link in FOLDERS[1:]], err
+
+
+def test_standard_output_is_utf8_in_any_locale(manifest, spawn, tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format1.zip"), tmp_path)
+    recording = shutil.copy(manifest.parent / "audio/low/low0/0.wav", tmp_path / "駅 é.wav")
+    model = tmp_path / "model.tflite"
+    process = spawn("-m", "ascnet", "predict", model, recording, PYTHONIOENCODING="cp1252")
+    assert "駅 é.wav,".encode() in process.stdout.buffer.read(), process.stderr.read()
