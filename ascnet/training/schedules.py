@@ -8,6 +8,7 @@ from ascnet.config.settings import TrainingSettings
 History = list[dict[str, float]]  # an entry per finished epoch
 WARM_UP = 0.1
 PLATEAU_EPOCHS, PLATEAU_FACTOR = 2, 0.5
+FEWEST_INNER_STEPS = 100  # a network that has hardly learned would mislead the calibration
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,14 @@ class Schedule:
             return False
         stalled = len(history) - self.best_epoch(history)
         return len(history) >= self.epochs or 0 < self.settings.patience <= stalled
+
+    def shortened(self, steps_per_epoch: int) -> "Schedule":
+        """For an inner fold's network, unless it must also find the stopping point."""
+        share = self.settings.inner_epoch_share
+        if not share or self.follows_validation:
+            return self
+        enough = math.ceil(max(share * self.epochs, FEWEST_INNER_STEPS / steps_per_epoch))
+        return Schedule(self.settings.model_copy(update={"epochs": min(enough, self.epochs)}))
 
     def replaying(self, history: History) -> "Schedule":
         """For training again without validation clips: the same rates, up to the best epoch."""
