@@ -77,6 +77,8 @@ class NetworkSettings(Section):
     """Of the hybrids' recurrent layers."""
     filters: int = Field(default=32, ge=1, le=512)
     """Of compact's first block; each later block doubles it."""
+    slim: bool | None = None
+    """Narrow compact's second block and pool earlier, for little over half the multiply-adds."""
     domain: str = "city"
     """The manifest column that the adversary predicts."""
     adversary_weight: float = Field(default=0.1, ge=0)
@@ -90,6 +92,8 @@ class NetworkSettings(Section):
 class TrainingSettings(Section):
     epochs: int = Field(default=200, ge=1)
     """The most epochs to train for."""
+    inner_epoch_share: float | None = Field(default=None, gt=0, le=1)
+    """With `cosine`, inner folds' networks train for this share of the epochs, except in `tune`."""
     batch_size: int = Field(default=16, ge=2)
     """Over all devices."""
     learning_rate: float = Field(default=1e-3, gt=0)

@@ -38,6 +38,7 @@ class NetworkPlan:
     validation: np.ndarray = field(default_factory=NOTHING.copy)
     test: np.ndarray = field(default_factory=NOTHING.copy)
     ships: bool = True  # whether it is saved; an inner fold's network only gives scores
+    is_brief: bool = False  # its scores serve only fusion and calibration, not a score or tuning
 
     def path(self, suffix: str) -> Path:
         return self.stem.with_name(self.stem.name + suffix)
@@ -99,6 +100,7 @@ class TrainedMember:
                     part.validation,
                     split.test if is_only else NOTHING,
                     ships=is_only,
+                    is_brief=not is_only and len(split.test) > 0,
                 )
             )
         return networks
@@ -127,7 +129,10 @@ class TrainedMember:
             validation = self.dataset.examples(self.plan, network.validation, labels)
             checkpoint = network.path("-checkpoint.npz")
             batches = trainer.batches(examples, network.seed)
-            history = trainer.fit(batches, network.schedule, validation, checkpoint, network.title)
+            schedule = network.schedule
+            if network.is_brief:
+                schedule = schedule.shortened(batches.steps_per_epoch)
+            history = trainer.fit(batches, schedule, validation, checkpoint, network.title)
             self._store(network, trainer, history, validation)
             checkpoint.unlink(missing_ok=True)
         return Scores.load(network.path(".npz"))
