@@ -10,6 +10,8 @@ from ascnet.version import FORMAT_VERSION
 
 CARD_FILE = "ascnet.json"
 BANDWIDTH_SLACK = 0.75
+# Hiss varies by up to 0.4 dB, and even heavy rain by more.
+DEAD_DBFS, FAINT_DBFS, STEADY_DB = -90.0, -55.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,13 @@ class Card:
     split: dict[str, Any] = field(default_factory=dict)
     corpus: dict[str, Any] = field(default_factory=dict)  # how classes were renamed or left out
     trained_on: list[str] = field(default_factory=list)  # digests of the recordings' content
+    # A clip is silence if its `level_dbfs` is below the first, or below the second while its
+    # `variation_db` is below the third.
+    dead_dbfs: float = DEAD_DBFS
+    faint_dbfs: float = FAINT_DBFS
+    steady_db: float = STEADY_DB
+    least_familiarity: float | None = None  # a clip below it is unknown
+    shortest_s: float = 0  # and so is a shorter recording
     format_version: int = FORMAT_VERSION
 
     @classmethod

@@ -7,10 +7,13 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-import ascnet.networks.fast  # registers layers that stored networks name
+import ascnet.inference.familiarity  # registers layers that stored models name
+import ascnet.networks.fast
 import ascnet.networks.texture  # noqa: F401
 from ascnet.inference.card import Card
 from ascnet.networks.layers import registered
+from ascnet.pipelines.audio.clips import ClipFormat
+from ascnet.pipelines.audio.levels import LEVEL, VARIATION, levels
 from ascnet.pipelines.features.layers import Float32Layer
 from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.storage import is_intact
@@ -30,6 +33,24 @@ class Fuse(Float32Layer):
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"fusion": asdict(self.fusion), "card": self.card.to_dict()}
+
+
+@registered
+class Levels(Float32Layer):
+    """Clips -> `level_dbfs` and `variation_db`, each (batch,)."""
+
+    def __init__(self, clip: dict[str, Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.clip = ClipFormat(**clip)
+
+    def compute_output_shape(self, input_shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
+        return dict.fromkeys([LEVEL, VARIATION], input_shape[:1])
+
+    def call(self, clips: tf.Tensor) -> dict[str, tf.Tensor]:
+        return levels(clips, self.clip, keras.ops)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"clip": asdict(self.clip)}
 
 
 def load_keras(path: Path) -> keras.Model:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ascnet.inference.card import CARD_FILE, Card
+from ascnet.inference.decisions import Answer, Decider
 from ascnet.inference.litert import Interpreters, read_litert
 from ascnet.inference.predictor import Forward, Prediction, Predictor
 from ascnet.pipelines.audio.clips import ClipFormat
@@ -57,6 +58,13 @@ class Model:
         file. A model of precomputed features takes a map in its place, and no rate.
         """
         return predict_one(self.predictor(), waveform, sample_rate).probabilities.astype(np.float32)
+
+    def classify(self, waveform: Audio, sample_rate: float | None = None) -> Answer:
+        """The (label, confidence) of a recording given as for `predict`.
+
+        The label is the one that `ascnet predict` prints, so it may be `unknown` or `silence`.
+        """
+        return Decider(self.card).answer(predict_one(self.predictor(), waveform, sample_rate))
 
     def __repr__(self) -> str:
         clip, labels = self.card.clip, self.card.labels
@@ -124,6 +132,9 @@ def in_tensorflow(function: Any) -> Forward:
     """From a TensorFlow function of a batch of clips to named outputs."""
     import tensorflow as tf
 
+    from ascnet.networks.precision import without_tf32
+
+    @without_tf32()
     def forward(clips: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
         # TensorFlow stacks them, since its allocator keeps its memory from one batch to the next.
         outputs = function(tf.stack([tf.constant(clip) for clip in clips]))

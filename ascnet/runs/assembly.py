@@ -8,11 +8,15 @@ import numpy as np
 
 from ascnet.config.registry import System
 from ascnet.inference.card import Card
-from ascnet.inference.keras_files import Fuse, load_keras
+from ascnet.inference.familiarity import FILE, Familiarity, Fitted
+from ascnet.inference.keras_files import Fuse, Levels, load_keras
+from ascnet.inference.predictor import FAMILIARITY
 from ascnet.networks.building import clip_outputs
 from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.layers import Deltas, FeatureMap
+from ascnet.pipelines.support.errors import InputError
+from ascnet.pipelines.support.storage import is_intact
 from ascnet.runs.run import Run
 from ascnet.scoring.fusion import Fusion
 
@@ -22,11 +26,15 @@ TYPICAL_PERCENTILE = 20
 def assemble(run: Run, fold: int | None, fusion: Fusion) -> keras.Model:
     """A fold's model, or with None the refit's.
 
-    Its outputs are `probabilities`, (batch, classes), and `embedding`, (batch, values), which joins
-    the members' own. Members of weight 0 are left out, and each distinct feature is computed once.
+    Its outputs are `probabilities`, (batch, classes); `embedding`, (batch, values), which joins the
+    members' own; and `level_dbfs`, `variation_db` and, if a member has a reference for this fold,
+    `familiarity`, each (batch,). Members of weight 0 are left out, and each distinct feature is
+    computed once.
     """
     fusion = replace(fusion, weights={name: w for name, w in fusion.weights.items() if w})
     card = _card(run, fold, list(fusion.weights))
+    judge = _familiarity(run, fold, list(fusion.weights))
+    card = replace(card, **judge[1].thresholds) if judge else card  # type: ignore[arg-type]
     clips = keras.Input(card.clip.shape, name=card.clip.input_name)
 
     @functools.cache
@@ -46,8 +54,25 @@ def assemble(run: Run, fold: int | None, fusion: Fusion) -> keras.Model:
     outputs = {
         "probabilities": Fuse(asdict(fusion), card.to_dict(), name="probabilities")(probabilities),
         "embedding": keras.layers.Concatenate(name="embedding")(embeddings),
+        **Levels(asdict(card.clip), name="levels")(clips),
     }
+    if judge:
+        spec, arrays = judge[0], list(vars(judge[1].reference).values())
+        layer = Familiarity(spec.model_dump(), [one.shape for one in arrays], name=FAMILIARITY)
+        outputs[FAMILIARITY] = layer(maps(spec, False))
+        layer.set_weights(arrays)
     return keras.Model(clips, outputs, name="ascnet")
+
+
+def _familiarity(run: Run, fold: int | None, members: list[str]) -> tuple[MapSpec, Fitted] | None:
+    """One member's feature and reference. The backbone's is by far the best judge."""
+    specs = {name: run.data.front_ends[name].spec for name in members}
+    for name in sorted(members, key=lambda name: specs[name].transform != "audioset"):
+        if (path := run.member_folder(fold, name) / FILE).exists():
+            if not is_intact(path):
+                raise InputError(f"{path} is damaged. Delete it and metrics.json, and train again.")
+            return specs[name], Fitted.load(path)
+    return None
 
 
 def _card(run: Run, fold: int | None, members: list[str]) -> Card:

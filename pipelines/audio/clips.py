@@ -10,7 +10,7 @@ from ascnet.pipelines.audio.channels import as_pairs
 from ascnet.pipelines.audio.decoding import Source
 from ascnet.pipelines.support.errors import UnreadableError
 
-SMALLEST_REMAINDER = 0.25  # of a clip
+SMALLEST_REMAINDER = 0.25  # of a hop
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,10 @@ class ClipFormat:
 
 
 def clips_of(
-    source: Source, blocks: Iterable[np.ndarray], clip_format: ClipFormat
+    source: Source, blocks: Iterable[np.ndarray], clip_format: ClipFormat, hop: int | None = None
 ) -> Iterator[np.ndarray]:
     """The `blocks` of `source` as a model takes them: clips of `clip_format.shape`."""
-    return cut(conform(source, blocks, clip_format, align=True), clip_format.length)
+    return cut(conform(source, blocks, clip_format, align=True), clip_format.length, hop)
 
 
 def conform(
@@ -64,17 +64,19 @@ def conform(
         yield block if channels == clip_format.channels else np.hstack([block, block])
 
 
-def cut(blocks: Iterable[np.ndarray], length: int) -> Iterator[np.ndarray]:
-    """Clips end to end, in constant memory.
+def cut(blocks: Iterable[np.ndarray], length: int, hop: int | None = None) -> Iterator[np.ndarray]:
+    """Clips that start every `hop` samples, by default end to end, in constant memory.
 
-    A remainder under a quarter of a clip is dropped; a larger one gets a last clip that ends with
+    A remainder under a quarter of a hop is dropped; a larger one gets a last clip that ends with
     the recording. A recording shorter than a clip is repeated to fill one.
     """
     pending: list[np.ndarray] = []
-    previous, waiting = None, 0
+    previous, waiting, hop = None, 0, hop or length
     for block in blocks:
-        while waiting + len(block) >= length:
-            rest, block = block[: length - waiting], block[length - waiting :]
+        while waiting + len(block) >= (needed := length if previous is None else hop):
+            rest, block = block[: needed - waiting], block[needed - waiting :]
+            if previous is not None and hop < length:
+                pending.insert(0, previous[hop:])
             previous = np.concatenate([*pending, rest]) if pending else rest
             yield previous
             pending, waiting = [], 0
@@ -85,7 +87,7 @@ def cut(blocks: Iterable[np.ndarray], length: int) -> Iterator[np.ndarray]:
         if not waiting:
             raise UnreadableError("it is too short to hold a sample at the model's rate")
         yield np.resize(np.concatenate(pending), (length, *pending[0].shape[1:]))
-    elif waiting >= SMALLEST_REMAINDER * length:
+    elif waiting >= SMALLEST_REMAINDER * hop:
         yield np.concatenate([previous[waiting:], *pending])
 
 

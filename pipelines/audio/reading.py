@@ -17,8 +17,13 @@ FULL_SCALE = 0.99
 
 
 class Reader:
-    def __init__(self, source: Source, start_s: float = 0, end_s: float | None = None) -> None:
-        self.source, self._span_s = source, (start_s, end_s)
+    """If it is `metered`, `energies` gets the integral of the power over each second."""
+
+    def __init__(
+        self, source: Source, start_s: float = 0, end_s: float | None = None, metered: bool = False
+    ) -> None:
+        self.source, self._span_s, self._metered = source, (start_s, end_s), metered
+        self.energies: list[float] = []
         self._hash = xxhash.xxh3_64()
         self._length = self._at_full_scale = 0
         self._lowest, self._highest, self._bandwidth_hz = math.inf, -math.inf, 0.0
@@ -35,9 +40,9 @@ class Reader:
             )
         return map(self._measured_mix, blocks)
 
-    def clips(self, clip_format: ClipFormat) -> Iterator[np.ndarray]:
+    def clips(self, clip_format: ClipFormat, hop: int | None = None) -> Iterator[np.ndarray]:
         """Clips of `clip_format.shape`."""
-        return clips_of(self.source, self.blocks(), clip_format)
+        return clips_of(self.source, self.blocks(), clip_format, hop)
 
     def content(self) -> Content:
         """The content of all that has been read so far."""
@@ -69,14 +74,25 @@ class Reader:
         self._bandwidth_hz = self._bandwidth_hz or bandwidth_hz(block[:, 0], self.source.rate_hz)
         if not self._stereo and block.shape[1] > 1:
             self._stereo = bool((block[::61, 0] != block[::61, 1]).any())
+        if self._metered:
+            self._meter(block)
         return block
+
+    def _meter(self, block: np.ndarray) -> None:
+        rate, start = round(self.source.rate_hz), self._length - len(block)
+        for second in range(start // rate, math.ceil(self._length / rate)):
+            own = block[max(0, second * rate - start) : (second + 1) * rate - start].ravel()
+            self.energies += [0.0] * (second == len(self.energies))
+            self.energies[second] += float(own @ own) / block.shape[1] / rate
 
 
 @contextmanager
-def open_recording(recording: Recording | Source, map_rate_hz: float) -> Iterator[Reader]:
+def open_recording(
+    recording: Recording | Source, map_rate_hz: float, metered: bool = False
+) -> Iterator[Reader]:
     """A reader for a file or a stretch of one, or for an array or stream that is already open."""
     if isinstance(recording, Source):
-        yield Reader(recording)
+        yield Reader(recording, metered=metered)
     else:
         with open_source(recording.path, map_rate_hz) as source:
-            yield Reader(source, recording.start_s, recording.end_s)
+            yield Reader(source, recording.start_s, recording.end_s, metered)
