@@ -16,6 +16,7 @@ from ascnet.runs.data import DataRecord
 from ascnet.runs.memory import FINGERPRINTS, Memory
 from ascnet.runs.run import DATA, SETTINGS, Run
 from ascnet.training.dataset import Dataset
+from ascnet.training.familiarity import fit_familiarity
 from ascnet.training.solved import SolvedMember, degraded_recordings
 from ascnet.training.trained import TrainedMember
 from ascnet.training.trainer import Trainer
@@ -59,3 +60,4 @@ def train_members(experiment: Experiment, dataset: Dataset, run: Run) -> None:
             member.train_fold(fold, split)
         if run.settings.refit:
             member.refit(*next(iter(experiment.splits.items())))
+        fit_familiarity(experiment, dataset, run, name)
