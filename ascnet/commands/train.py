@@ -133,7 +133,7 @@ def train(
             experiment, dataset = extract_features(experiment)
             with logging_curves(work / TENSORBOARD if tensorboard else None):
                 train_members(experiment, dataset, run)
-            write_results(run)
+            write_results(run, experiment.survey)
     return Run(folder)
 
 
