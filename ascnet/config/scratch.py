@@ -9,7 +9,8 @@ from ascnet.pipelines.augmentation_settings import ULTRASONIC_ABOVE_HZ
 HIGHEST_RATE_HZ = 32_000
 SMALL_CORPUS_CLIPS = 4000
 # Per classifier: epochs on a small corpus, the crops that is held to, and the fewest epochs.
-BUDGETS = {"texture": (150, 50_000, 20), "compact": (150, 56_000, 20)}
+BUDGETS = {"texture": (150, 50_000, 20), "compact": (135, 48_000, 20)}
+INNER_EPOCH_SHARE = 0.2  # enough to weigh the members and to calibrate them
 
 
 def scratch(profile: Profile, clip_s: float) -> dict[str, Any]:
@@ -19,6 +20,7 @@ def scratch(profile: Profile, clip_s: float) -> dict[str, Any]:
         "split": {"inner_folds": 2 if clips < SMALL_CORPUS_CLIPS else 0},
         "fusion": {"method": "focal", "shrinkage": 100},
         "augmentation": {"mixup_alpha": 0.3},
+        "training": {"crops_per_clip": 1, "inner_epoch_share": INNER_EPOCH_SHARE},
     }
     if profile.bands:
         # A map's bands need not be frequencies nor its values levels, so they are left alone.
@@ -30,12 +32,10 @@ def scratch(profile: Profile, clip_s: float) -> dict[str, Any]:
         if profile.rate_hz <= ULTRASONIC_ABOVE_HZ:
             preset["clips"] = {"sample_rate_hz": min(int(profile.rate_hz), HIGHEST_RATE_HZ)}
     preset["members"] = {
-        name: {
-            "system": f"{front}-{name}",
-            "training": {"epochs": _epochs(name, clips), "crops_per_clip": 1},
-        }
+        name: {"system": f"{front}-{name}", "training": {"epochs": _epochs(name, clips)}}
         for name in BUDGETS
     }
+    preset["members"]["compact"]["network"] = {"slim": True}
     return preset
 
 
