@@ -30,6 +30,7 @@ setup(
         "keras-tuner>=1.4.8,<1.5",
         "kymatio>=0.3,<0.4",
         "librosa>=0.11",
+        "markupsafe>=2.1",
         "matplotlib>=3.9.2",
         "numpy>=2",
         "openpyxl>=3.1",
@@ -37,7 +38,7 @@ setup(
         "platformdirs>=4",
         "pydantic>=2.9",
         "requests>=2.33",  # earlier ones warn about chardet 7
-        "rich>=13",
+        "rich>=14.3",
         "safetensors>=0.5",
         "scikit-learn>=1.5",  # Bayesian search
         "scipy>=1.13",

@@ -40,6 +40,15 @@ def test_the_docs_load_each_export_without_ascnet(marker, absent, exports, run, 
     assert [float(value) for value in out.split()[-3:]] == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.parametrize("name", ["saved_model", "model.tflite"])
+def test_an_export_has_every_output_of_the_model(name, exports, run, tone):
+    clips = [tone("low", 1) + tone("middle", 2), tone("high", 3)]
+    found, expected = ascnet.load(exports / name).forward(clips), run.model.forward(clips)
+    assert found.keys() == expected.keys()
+    for output, values in expected.items():
+        np.testing.assert_allclose(found[output], values, rtol=1e-3, atol=1e-3, err_msg=output)
+
+
 def test_predict_runs_litert_without_tensorflow(exports, manifest, spawn):
     script = WITHOUT.format(["tensorflow", "keras"]) + "from ascnet.cli import main; main()"
     out, err = spawn(
@@ -177,3 +186,19 @@ def test_a_saved_model_matches_on_real_clips(real_data, tmp_path):
         np.testing.assert_allclose(
             *(model.predict(*soundfile.read(path)) for model in (saved, run.model)), atol=1e-3
         )
+
+
+def test_a_pretrained_model_exports_plainly_and_in_8_bits(real_data, monkeypatch, tmp_path):
+    monkeypatch.setenv("ASCNET_WEIGHTS", str(real_data / "weights/mn04_as.pt"))
+    header, *rows = (real_data / "esc10.csv").read_text().splitlines()
+    manifest = tmp_path / "some.csv"
+    manifest.write_text("\n".join([header, *(f"{real_data}/{row}" for row in rows[::8])]))
+    run = ascnet.fit(manifest, system="pretrained", out=tmp_path / "run")
+    exporting.export(run.folder, tmp_path / "saved", "savedmodel")
+    assert special_needs(tmp_path / "saved") == []
+    assert exporting.export(run.folder, tmp_path / "a.tflite", "litert", True).size < 2e6
+    paths = [real_data / row.split(",")[0] for row in rows[4::16]]
+    expected = np.array([run.model.predict(path) for path in paths])
+    for name, tolerance in (("saved", 1e-3), ("a.tflite", 0.1)):
+        found = list(map(ascnet.load(tmp_path / name).predict, paths))
+        np.testing.assert_allclose(found, expected, atol=tolerance)

@@ -47,7 +47,8 @@ def assert_agrees(mediapipe, cli, tmp_path):
         found = list(map(json.loads, mediapipe(ROOT / "tests/mediapipe_scores.py", export, *paths)))
         expected = [dict(zip(model.labels, model.predict(clip, rate))) for clip in clips]
         assert found == [pytest.approx(scores, abs=1e-3) for scores in expected]
-        assert min(max(scores.values()) for scores in expected) < 0.99, "certainty hides errors"
+        tops = [max(scores.values()) for scores in expected]
+        assert np.ptp(tops) > 0.02, "scores that hardly vary would hide an error"
 
     return check
 
@@ -79,17 +80,32 @@ def test_recurrent_members_and_labels_in_any_script(assert_agrees, own_manifest,
     assert_agrees(run, doubtful(tone))
 
 
+@pytest.fixture(scope="module")
+def scenes(real_data, tmp_path_factory):
+    """A manifest of one-second pieces of three real recordings, and all the recordings.
+
+    Each piece is a group, so that a model learns to be sure and its scores vary.
+    """
+    folder, rows = tmp_path_factory.mktemp("scenes"), ["filename,label,group"]
+    paths = sorted(real_data.glob("tau2019-sample/audio/*.wav"))
+    recordings = [soundfile.read(path) for path in paths]
+    for label, (waveform, rate) in enumerate(recordings[::8]):
+        for piece in np.array_split(waveform, 10):
+            soundfile.write(folder / f"{len(rows)}.wav", piece, rate, "FLOAT")
+            rows.append(f"{len(rows)}.wav,scene{label},{len(rows)}")
+    (folder / "clips.csv").write_text("\n".join(rows))
+    return folder / "clips.csv", recordings
+
+
 @pytest.mark.parametrize("system", ["pretrained", "scratch"])
 @pytest.mark.parametrize("channels", [1, 2])
-def test_real_clips(system, channels, assert_agrees, real_data, monkeypatch, tmp_path):
+def test_real_clips(system, channels, assert_agrees, scenes, real_data, monkeypatch, tmp_path):
     monkeypatch.setenv("ASCNET_WEIGHTS", str(real_data / "weights/mn04_as.pt"))
-    corpus = real_data / "tau2019-sample"
-    settings = {"clips.mono": channels == 1, "clips.length_s": 2}
-    epochs = 1 if system == "scratch" else None
-    run = ascnet.fit(corpus, system=system, epochs=epochs, out=tmp_path / "run", settings=settings)
+    (manifest, recordings), epochs = scenes, 3 if system == "scratch" else None
+    settings = {"clips.mono": channels == 1, "split.inner_folds": 0}
+    run = ascnet.fit(manifest, system=system, epochs=epochs, out=tmp_path / "r", settings=settings)
     card = run.model.card
     assert card.channels == channels
-    recordings = (soundfile.read(path) for path in sorted(corpus.glob("audio/*.wav"))[::2])
     clips = [soxr.resample(*one, card.sample_rate)[: card.clip_samples] for one in recordings]
     assert_agrees(run, clips)
 
