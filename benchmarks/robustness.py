@@ -36,7 +36,7 @@ def at_rate(wanted: int) -> Callable:
 
 CHANGES = {
     "unchanged": lambda path, samples, rate: soundfile.write(path, samples, rate, "FLOAT"),
-    "12 dB quieter": lambda path, samples, rate: soundfile.write(path, samples * 10**-0.6, rate),
+    "24 dB quieter": lambda path, samples, rate: soundfile.write(path, samples * 10**-1.2, rate),
     "64 kbit/s MP3": write_mp3,
     "16 kHz": at_rate(16_000),
     "8 kHz": at_rate(8000),
