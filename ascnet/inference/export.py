@@ -8,6 +8,7 @@ import time
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import keras
 import numpy as np
@@ -28,7 +29,7 @@ from ascnet.pipelines.support.storage import remove, replacing, size_in_bytes, w
 
 TOLERANCE, QUANTISED_TOLERANCE = 1e-3, 0.25
 PROBES = 6
-Function = tf.types.experimental.PolymorphicFunction
+Function: TypeAlias = tf.types.experimental.PolymorphicFunction
 
 
 @dataclass(frozen=True)

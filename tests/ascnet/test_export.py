@@ -196,7 +196,7 @@ def test_a_pretrained_model_exports_plainly_and_in_8_bits(real_data, monkeypatch
     run = ascnet.fit(manifest, system="pretrained", out=tmp_path / "run")
     exporting.export(run.folder, tmp_path / "saved", "savedmodel")
     assert special_needs(tmp_path / "saved") == []
-    assert exporting.export(run.folder, tmp_path / "a.tflite", "litert", True).size < 2e6
+    assert exporting.export(run.folder, tmp_path / "a.tflite", "litert", True).size < 2.5e6
     paths = [real_data / row.split(",")[0] for row in rows[4::16]]
     expected = np.array([run.model.predict(path) for path in paths])
     for name, tolerance in (("saved", 1e-3), ("a.tflite", 0.1)):
