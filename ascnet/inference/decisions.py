@@ -58,16 +58,17 @@ class Decider:
         return UNKNOWN if scores.max() < self.min_confidence else "", scores
 
     def _by_sound(self, prediction: Prediction) -> np.ndarray:
-        card, clips, content = self.card, prediction.clips, prediction.content
+        card, clips = self.card, prediction.clips
         if self.always_answer:
             return np.full(len(clips["probabilities"]), "")
         if card.bands:
             silent = clips[LEVEL] < FLOOR_DB + 1
         else:
             is_hiss = (clips[LEVEL] < card.faint_dbfs) & (clips[VARIATION] < card.steady_db)
-            # Resampling would turn a constant's two ends into clicks.
-            silent = is_hiss | (clips[LEVEL] < card.dead_dbfs) | (content.lowest == content.highest)
-        unknown = np.full(len(silent), content.seconds < card.shortest_s)
+            silent = is_hiss | (clips[LEVEL] < card.dead_dbfs)
+            # A short constant gains clicks when it is resampled and repeated.
+            silent |= prediction.content.lowest == prediction.content.highest
+        unknown = np.full(len(silent), prediction.content.seconds < card.shortest_s)
         if card.least_familiarity is not None and FAMILIARITY in clips:  # MediaPipe's file lacks it
             unknown |= clips[FAMILIARITY] < card.least_familiarity
         return np.where(silent, SILENCE, np.where(unknown, UNKNOWN, ""))

@@ -9,19 +9,17 @@ from typing import Any, TextIO
 from ascnet.pipelines.support.spreadsheets import class_header, write_rows
 
 # A recording: filename, label, probabilities (by class) and perhaps start and end.
-# A segment of a timeline: filename, start, end, label, confidence.
+# A segment of a timeline: filename, start, end, label, confidence, and perhaps clock times.
+# A period: period, seconds, level_dbfs, a share for each label, and perhaps recorder.
 Item = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Format:
     write: Callable[[Iterable[Item], TextIO], None]
-    recordings: bool = True  # whether it can hold a label per recording
-    timelines: bool = True  # and whether it can hold segments
-    one_recording: bool = False  # it has no place for a file's name
-    challenge: bool = (
-        False  # for a scoring program: names are unescaped, and relative to the folder
-    )
+    track_suffix: str = ""  # of a label track, which holds the segments of one recording
+    # For a scoring program: a class for each recording, whose name is relative to its folder.
+    challenge: bool = False
 
 
 def _table(items: Iterable[Item]) -> Iterator[list[Any]]:
@@ -48,6 +46,27 @@ def _audacity(items: Iterable[Item], out: TextIO) -> None:
     out.writelines("{start:.6f}\t{end:.6f}\t{label}\n".format(**item) for item in items)
 
 
+def _raven(items: Iterable[Item], out: TextIO) -> None:
+    """Selections from 0 Hz to `top_hz`. A `filename` must be a whole path."""
+    rows = (
+        {
+            "Selection": number,
+            "View": "Spectrogram 1",
+            "Channel": 1,
+            "Begin Time (s)": item["start"],
+            "End Time (s)": item["end"],
+            "Low Freq (Hz)": 0,
+            "High Freq (Hz)": item["top_hz"],
+            "Begin Path": item["filename"],
+            "File Offset (s)": item["start"],
+            "Annotation": item["label"],
+            "Confidence": item["confidence"],
+        }
+        for number, item in enumerate(items, 1)
+    )
+    write_rows(_table(rows), out, "\t")
+
+
 def _dcase2019(items: Iterable[Item], out: TextIO) -> None:
     write_rows(([item["filename"], item["label"]] for item in items), out, "\t", escape=False)
 
@@ -68,8 +87,9 @@ def _kaggle(items: Iterable[Item], out: TextIO) -> None:
 FORMATS = {
     "csv": Format(_csv),
     "json": Format(_json),
-    "audacity": Format(_audacity, recordings=False, one_recording=True),
-    "dcase2019": Format(_dcase2019, timelines=False, challenge=True),
-    "dcase2020": Format(_dcase2020, timelines=False, challenge=True),
-    "kaggle": Format(_kaggle, timelines=False, challenge=True),
+    "audacity": Format(_audacity, track_suffix=".txt"),
+    "raven": Format(_raven, track_suffix=".selections.txt"),
+    "dcase2019": Format(_dcase2019, challenge=True),
+    "dcase2020": Format(_dcase2020, challenge=True),
+    "kaggle": Format(_kaggle, challenge=True),
 }

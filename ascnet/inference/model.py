@@ -16,6 +16,7 @@ from ascnet.inference.litert import Interpreters, read_litert
 from ascnet.inference.predictor import Forward, Prediction, Predictor
 from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.audio.decoding import Source, from_array
+from ascnet.pipelines.audio.files import Stamp
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.support import limits
 from ascnet.pipelines.support.errors import InputError, UnreadableError, first_few
@@ -128,6 +129,13 @@ def load(path: str | os.PathLike) -> Model:
     return _load_keras(path) if path.suffix == ".keras" else _load_litert(path)
 
 
+def stamps_of(path: Path) -> list[Stamp]:
+    """What changes when the model at `path` does."""
+    path = path.expanduser().resolve()
+    files = [path, path / "model.keras", path / "saved_model.pb", *sorted(path.glob("variables/*"))]
+    return [Stamp.of(file) for file in (*files, path / SAVED_MODEL_CARD) if file.is_file()]
+
+
 def in_tensorflow(function: Any) -> Forward:
     """From a TensorFlow function of a batch of clips to named outputs."""
     import tensorflow as tf
@@ -143,8 +151,15 @@ def in_tensorflow(function: Any) -> Forward:
     return forward
 
 
+def _start_tensorflow(path: Path) -> None:
+    try:
+        start_tensorflow()
+    except ModuleNotFoundError as error:
+        raise InputError(f"{path} needs TensorFlow. Without it, use a .tflite export.") from error
+
+
 def _load_keras(path: Path) -> Model:
-    start_tensorflow()
+    _start_tensorflow(path)
     from ascnet.inference.keras_files import Fuse, load_keras
 
     graph = load_keras(path)
@@ -166,7 +181,7 @@ def from_keras(graph: Any) -> Model:
 
 
 def _load_saved_model(path: Path) -> Model:
-    start_tensorflow()
+    _start_tensorflow(path)
     import tensorflow as tf
 
     try:

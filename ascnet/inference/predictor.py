@@ -120,7 +120,7 @@ class Predictor:
 
     def readable(
         self, recordings: Sequence[Recording], skipped: list[str]
-    ) -> Iterator[tuple[Recording, Prediction]]:
+    ) -> Generator[tuple[Recording, Prediction], None, None]:
         """For a command: show progress and warnings, and add what cannot be read to `skipped`."""
         warned, count = defaultdict(list), 0
         with (

@@ -1,11 +1,14 @@
-"""From a recording's clip scores to scene segments that cover it without overlap."""
+"""From a recording's clip scores to segments that cover it without overlap."""
 
 import itertools
+import math
 import statistics
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+
+from ascnet.inference.decisions import SILENCE, UNKNOWN, Decider
+from ascnet.inference.predictor import Prediction
 
 FLOOR = 0.01  # added to each probability, so that no one clip can outweigh two changes of scene
 
@@ -33,28 +36,62 @@ def likeliest_path(scores: np.ndarray, smoothing: float) -> np.ndarray:
 
 
 def segments(
-    scores: np.ndarray,
-    labels: list[str],
-    clip_s: float,
-    span_s: tuple[float, float],
-    smoothing: float,
-    states: Sequence[str] = (),
+    prediction: Prediction, decider: Decider, hop_s: float, smoothing: float, start_s: float = 0
 ) -> list[Segment]:
-    """Segments from (clips, classes) of probabilities.
+    """The timeline of a recording that begins at `start_s`, from clips `hop_s` apart.
 
-    A clip with a non-empty entry in `states`, such as "unknown", keeps it as its label. The clips
-    between those are smoothed. A segment's confidence is the mean probability of its label over its
-    clips, or for a state, of their likeliest classes.
+    A clip stands for the time that is nearest to its middle. One that is unknown or silence stays
+    so, and the clips between those are smoothed. A segment's confidence is the mean of its clips'.
     """
+    scores, clip_s = prediction.clips["probabilities"], decider.card.clip.seconds
+    overlap = clip_s / hop_s  # the number of clips that hear each moment
+    states = _without_changes(decider.clip_states(prediction), scores, decider, overlap)
+    states = _shared(states, int(overlap / 2 + 1e-6))
     names, confidences, first = [], [], 0
-    for state, run in itertools.groupby(states or [""] * len(scores)):
+    for state, run in itertools.groupby(states.tolist()):
         own = scores[first : (first := first + len(list(run)))]
-        path = own.argmax(axis=1) if state else likeliest_path(own, smoothing)
-        names += [state or labels[number] for number in path]
-        confidences += own[np.arange(len(own)), path].tolist()
+        path = own.argmax(axis=1) if state else likeliest_path(own, smoothing * overlap)
+        if state:
+            names += [decider.written(state)] * len(own)
+        else:
+            names += [decider.card.labels[number] for number in path]
+        confidences += [1] * len(own) if state == SILENCE else own[range(len(own)), path].tolist()
     firsts = [clip for clip, name in enumerate(names) if not clip or name != names[clip - 1]]
-    edges = np.round([*(span_s[0] + first * clip_s for first in firsts), span_s[1]], 6).tolist()
+    inner = [(clip_s - hop_s) / 2 + first * hop_s for first in firsts[1:]]
+    edges = np.round(np.add(start_s, [0, *inner, prediction.content.seconds]), 6).tolist()
     return [
         Segment(start, end, names[first], statistics.fmean(confidences[first:last]))
         for first, last, start, end in zip(firsts, [*firsts[1:], len(names)], edges, edges[1:])
     ]
+
+
+def _without_changes(
+    states: np.ndarray, scores: np.ndarray, decider: Decider, overlap: float
+) -> np.ndarray:
+    """Clips that straddle a change hear two things at once, so being unfamiliar says nothing.
+
+    They are known by lying between two different labels, for no longer than a clip, and by having
+    one of those two as their likeliest class.
+    """
+    heard = np.where(states == SILENCE, -1, scores.argmax(axis=1))
+    is_sure, states = scores.max(axis=1) >= decider.min_confidence, states.copy()
+    edges = np.flatnonzero(np.diff(states == UNKNOWN, prepend=False, append=False))
+    for first, end in edges.reshape(-1, 2):
+        if first and end < len(states) and end - first <= math.ceil(overlap):
+            sides, own = {heard[first - 1], heard[end]}, slice(first, end)
+            if len(sides) == 2 and sides >= set(heard[own]):
+                states[own][is_sure[own]] = ""
+    return states
+
+
+def _shared(states: np.ndarray, reach: int) -> np.ndarray:
+    """Each moment's state, by the clips within `reach` of it, which all hear it.
+
+    It is silence if any of them is, and unknown if most are.
+    """
+
+    def count(mask: np.ndarray) -> np.ndarray:
+        return np.convolve(mask, np.ones(2 * reach + 1))[reach : reach + len(mask)]
+
+    is_unknown = count(states == UNKNOWN) > count(states == "")
+    return np.where(count(states == SILENCE) > 0, SILENCE, np.where(is_unknown, UNKNOWN, ""))

@@ -32,19 +32,25 @@ def fit_familiarity(experiment: Experiment, dataset: Dataset, run: Run, name: st
     fold, split = next(iter(experiment.splits.items()))
     contents, spec = experiment.survey.contents, experiment.plans[name].spec
     train = np.arange(len(contents)) if run.settings.refit else split.development
-    summaries, owners, is_copy = _summaries(dataset, spec, train)
+    fitted = fit_with_threshold(dataset, spec, *sampled_summaries(dataset, spec, train))
+    fitted.thresholds.update(_by_content([contents[i] for i in train], dataset.clip.seconds))
+    fitted.save(run.member_folder(None if run.settings.refit else fold, name) / FILE)
+
+
+def fit_with_threshold(
+    dataset: Dataset, spec: MapSpec, summaries: np.ndarray, owners: np.ndarray, is_copy: np.ndarray
+) -> Fitted:
+    """From what `sampled_summaries` gives. There is no threshold if no group can be held out."""
     labels, groups = (
         np.unique(dataset.column(column, owners), return_inverse=True)[1]
         for column in ("label", "group")
     )
     is_backbone = spec.transform == "audioset"
     blocks = [blocks_of(spec)[one] for one in BACKBONE_BLOCKS] if is_backbone else [slice(None)]
-    thresholds = _by_content([contents[index] for index in train], dataset.clip.seconds)
-    held_out = held_out_familiarity(summaries, labels, groups, blocks)
+    held_out, thresholds = held_out_familiarity(summaries, labels, groups, blocks), {}
     if (judged := np.isfinite(held_out) & ~is_copy).sum() > 1:
         thresholds["least_familiarity"] = threshold(held_out[judged], len(set(groups[judged])))
-    folder = run.member_folder(None if run.settings.refit else fold, name)
-    Fitted(fit_reference(summaries, labels, blocks), thresholds).save(folder / FILE)
+    return Fitted(fit_reference(summaries, labels, blocks), thresholds)
 
 
 def fit_reference(summaries: np.ndarray, labels: np.ndarray, blocks: Sequence[slice]) -> Reference:
@@ -90,13 +96,14 @@ def threshold(held_out: np.ndarray, groups: int) -> float:
     """The familiarity that a clip of a new group falls below with the chance REFUSED.
 
     A new group is the lowest of n + 1 with a chance of 1 / (n + 1). Where that is too high, the
-    threshold goes on below the lowest, as if the lower half fell off exponentially.
+    threshold goes on below the lowest, as if the lower half fell off exponentially. The fewer the
+    groups, the less sure that slope is, and the further it goes.
     """
     shortfall = -math.log(REFUSED * (groups + 1))
     if shortfall <= 0:
         return float(np.quantile(held_out, REFUSED, method="weibull"))
-    depths = np.median(held_out) - held_out
-    return float(held_out.min() - shortfall * 2 * depths.clip(0).mean())
+    depth = 2 * (np.median(held_out) - held_out).clip(0).mean()
+    return float(held_out.min() - shortfall * depth * (1 + 4 / groups))
 
 
 def _by_content(contents: Sequence[Content], clip_s: float) -> dict[str, float]:
@@ -112,8 +119,8 @@ def _by_content(contents: Sequence[Content], clip_s: float) -> dict[str, float]:
     }
 
 
-def _summaries(
-    dataset: Dataset, spec: MapSpec, train: np.ndarray
+def sampled_summaries(
+    dataset: Dataset, spec: MapSpec, train: np.ndarray, most_clips: int = MOST_CLIPS
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Of an even sample of each class's clips, and of their degraded copies if there are any.
 
@@ -122,7 +129,7 @@ def _summaries(
     store = dataset.store(spec)
     clips = store.clips_of(train)
     labels = np.array(dataset.column("label", store.entry_of_clip[clips]))
-    most = max(FEWEST_CLIPS_A_CLASS, MOST_CLIPS // len(set(labels)))
+    most = max(FEWEST_CLIPS_A_CLASS, most_clips // len(set(labels)))
     order = np.argsort(labels, kind="stable")
     by_class = np.split(clips[order], np.unique(labels[order], return_index=True)[1][1:])
     clips = np.concatenate(

@@ -101,7 +101,7 @@ def from_array(array: np.ndarray, rate_hz: float, *, is_map: bool = False) -> So
             yield to_float(block, bits) if bits else np.asarray(block, np.float32)
 
     bands = array.shape[1] if is_map else 0
-    return _within_limits(Source(rate_hz, array.shape[-1], len(array), read, bands))
+    return within_limits(Source(rate_hz, array.shape[-1], len(array), read, bands))
 
 
 def holds_sound(path: Path) -> bool:
@@ -124,14 +124,14 @@ def holds_sound(path: Path) -> bool:
 def open_source(path: Path, map_rate_hz: float = 50) -> Iterator[Source]:
     """Open a file. Whatever goes wrong while it is read becomes an `UnreadableError`."""
     with ExitStack() as stack:
-        with _as_unreadable():
+        with as_unreadable():
             file = stack.enter_context(path.open("rb", buffering=0))
             if not (magic := file.read(4)):
                 raise UnreadableError("the file is empty")
             if path.suffix.lower() == MAP_SUFFIX:
                 source = from_array(_load_map(path), map_rate_hz, is_map=True)
             else:
-                source = _within_limits(_open_audio(Stamp.of(path), file, magic, stack))
+                source = within_limits(_open_audio(Stamp.of(path), file, magic, stack))
         yield source
 
 
@@ -153,7 +153,7 @@ def _open_audio(stamp: Stamp, file: io.FileIO, magic: bytes, stack: ExitStack) -
     def read(start: int, stop: int | None, note: Callable[[str], None]) -> Iterator[np.ndarray]:
         if stale:
             note("Its header ends it too soon; it is read to its true end.")
-        with _as_unreadable():
+        with as_unreadable():
             if sound:
                 with suppress(soundfile.LibsndfileError):  # damage, which FFmpeg can get past
                     for block in sound.read(start, stop):
@@ -170,7 +170,7 @@ def _open_audio(stamp: Stamp, file: io.FileIO, magic: bytes, stack: ExitStack) -
 
 
 @contextmanager
-def _as_unreadable() -> Iterator[None]:
+def as_unreadable() -> Iterator[None]:
     try:
         yield
     except UnreadableError:
@@ -183,7 +183,7 @@ def _as_unreadable() -> Iterator[None]:
         raise UnreadableError(f"it is damaged ({error})") from error
 
 
-def _within_limits(source: Source) -> Source:
+def within_limits(source: Source) -> Source:
     rates = limits.SAMPLE_RATES_HZ
     if not source.bands and not rates.start <= source.rate_hz < rates.stop:
         raise UnreadableError(f"its rate, {source.rate_hz} Hz, is not in {rates[0]} to {rates[-1]}")

@@ -8,6 +8,7 @@ import numpy as np
 from ascnet.pipelines.audio.clips import ClipFormat
 
 FRAME_S, FEWEST_FRAMES = 0.1, 4
+EDGE_S, EDGE_SHARE = 0.03, 0.02  # left out, since a resampler rings into a clip from the next
 FLOOR_DB = -200
 LEVEL, VARIATION = "level_dbfs", "variation_db"
 
@@ -24,11 +25,12 @@ def levels(clips: Any, clip: ClipFormat, ops: Any = np) -> dict[str, Any]:
         values = ops.reshape(clips, (-1, math.prod(clip.shape)))
         spread = _decibels(ops.square(ops.max(values, axis=1) - ops.min(values, axis=1)), ops)
         return {LEVEL: spread, VARIATION: spread}
-    count = max(1, min(max(FEWEST_FRAMES, round(clip.seconds / FRAME_S)), clip.length // 2))
-    size = clip.length // count
+    count = max(1, min(max(FEWEST_FRAMES, round(clip.seconds / FRAME_S)), clip.length // 3))
+    edge = int(min(EDGE_S * clip.rate_hz, EDGE_SHARE * clip.length))
+    size = max(2, (clip.length - 2 * edge) // count)
     power = change = 0
     for channel in range(clip.channels):
-        frames = ops.reshape(clips[:, : count * size, channel], (-1, count, size))
+        frames = ops.reshape(clips[:, edge : edge + count * size, channel], (-1, count, size))
         power += ops.mean(ops.square(frames - ops.mean(frames, axis=2, keepdims=True)), axis=2)
         change += ops.mean(ops.square(frames[:, :, 1:] - frames[:, :, :-1]), axis=2)
     return {

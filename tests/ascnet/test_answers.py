@@ -49,7 +49,14 @@ def test_min_confidence_acts_on_a_timelines_clips(run, tone, cli, tmp_path):
     sure, unsure = min(confidence[:2] + confidence[6:]), max(confidence[2:6])
     assert sure > unsure
     soundfile.write(tmp_path / "a.wav", np.concatenate(clips), 16_000, "FLOAT")
-    options = ["--timeline", "--format", "json", "--min-confidence", (sure + unsure) / 2]
+    options = [
+        "--timeline",
+        "--always-answer",
+        "--format",
+        "json",
+        "--min-confidence",
+        (sure + unsure) / 2,
+    ]
     found = json.loads(cli("predict", run.folder, tmp_path / "a.wav", *options).out)
     assert [(one["end"], one["label"]) for one in found] == [(2, "low"), (6, "unknown"), (8, "low")]
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as reference
 
+from ascnet.inference.card import Card
+from ascnet.inference.decisions import Decider
+from ascnet.inference.predictor import Prediction
 from ascnet.inference.timeline import FLOOR, likeliest_path, segments
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.scoring import metrics
@@ -65,7 +70,9 @@ def test_the_timeline_is_the_likeliest_path_and_covers_the_recording(seed, smoot
     assert merit(likeliest_path(scores, smoothing)) == pytest.approx(
         max(map(merit, np.ndindex(*[3] * 5)))
     )
-    found = segments(scores, list("abc"), 2, (0, 10.3), smoothing)
+    prediction = Prediction(SimpleNamespace(seconds=10.3), {"probabilities": scores}, [])
+    decider = Decider(Card(list("abc"), 8000, 16_000, 1), always_answer=True)
+    found = segments(prediction, decider, 2, smoothing)
     assert [one.start for one in found] + [10.3] == [0] + [one.end for one in found]
 
 
