@@ -10,6 +10,7 @@ import numpy as np
 import typer
 
 from ascnet.commands import options
+from ascnet.inference.decisions import UNKNOWN
 from ascnet.inference.embedder import CLIP_S, backbone_predictor
 from ascnet.inference.listing import Listing, list_clips, spectrum_predictor
 from ascnet.inference.model import load
@@ -128,8 +129,8 @@ def _choose(
         return rows[chosen], "the nearest to the example first"
     if not predictor.card.labels:
         return rows[selection.varied(vectors, count)], "a varied spread, the commonest sounds first"
-    probabilities = clips.outputs["probabilities"][rows]
-    chosen = selection.doubtful(vectors, probabilities, np.zeros(len(rows), bool), count)
+    probabilities, states = (clips.outputs[name][rows] for name in ("probabilities", "state"))
+    chosen = selection.doubtful(vectors, probabilities, states == UNKNOWN, count)
     return rows[chosen], "first what is unknown to the model, then what it is least sure of"
 
 
@@ -144,6 +145,10 @@ def _cards(
         proposed, remark = "", ""
         if labels:
             probabilities = clips.outputs["probabilities"][row]
-            proposed, remark = labels[probabilities.argmax()], f"{probabilities.max():.0%}"
+            proposed, is_unknown = (
+                labels[probabilities.argmax()],
+                clips.outputs["state"][row] == UNKNOWN,
+            )
+            remark = "but unknown" if is_unknown else f"{probabilities.max():.0%}"
         cards.append(Card(recording.title, recording, excerpt, "", proposed, remark))
     return cards

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ascnet.inference.card import Card
+from ascnet.inference.decisions import SILENCE, Decider
 from ascnet.inference.predictor import Outputs, Predictor
-from ascnet.pipelines.audio.content import SILENT_PEAK
 from ascnet.pipelines.audio.spectrogram import spectrogram_db
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.corpora.survey import check_stretches
@@ -24,7 +24,7 @@ class Listing:
 
     recordings: list[Recording]  # each clip, as a stretch or as all of a short recording
     digests: np.ndarray  # of the recordings that they are cut from
-    outputs: Outputs  # with `embedding` of length 1
+    outputs: Outputs  # `probabilities`, `embedding` of length 1, and `state`; see `Decider`
     seconds: float  # of all that was read, silence included
 
     def where(self, mask: np.ndarray) -> "Listing":
@@ -43,10 +43,10 @@ def list_clips(
         count, length_s = len(prediction.clips["embedding"]), prediction.content.seconds
         clips += _stretches(recording, count, length_s, predictor.card.clip.seconds)
         digests += [prediction.content.digest] * count
-        parts.append(prediction.clips)
+        parts.append(prediction.clips | {"state": Decider(predictor.card).clip_states(prediction)})
         seconds += length_s
     outputs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return Listing(clips, np.array(digests), outputs, seconds).where(~outputs["is_silent"])
+    return Listing(clips, np.array(digests), outputs, seconds).where(outputs["state"] != SILENCE)
 
 
 def spectrum_predictor(clip_s: float) -> Predictor:
@@ -66,19 +66,20 @@ def spectrum_predictor(clip_s: float) -> Predictor:
 
 
 def _compact(predictor: Predictor) -> Predictor:
-    """With a short embedding and `is_silent`. A model without an embedding has its answers."""
+    """With both `probabilities` and a short `embedding`.
+
+    An embedder has one class, and a model without an embedding has its answers in place of one.
+    """
 
     def forward(clips: Iterable[np.ndarray]) -> Outputs:
-        outputs = predictor.forward(clips := list(clips))
+        outputs = predictor.forward(clips)
         values = outputs["embedding"] if "embedding" in outputs else outputs["probabilities"] ** 0.5
         if values.shape[1] > MOST_VALUES:
             values = values @ _projection(values.shape[1])
-        flat = 0 if predictor.card.bands else 2 * SILENT_PEAK
-        is_silent = np.array([np.ptp(clip) <= flat for clip in clips])
-        return outputs | {"embedding": unit(values).astype(np.float32), "is_silent": is_silent}
+        short = unit(values).astype(np.float32)
+        return {"probabilities": np.ones((len(short), 1))} | outputs | {"embedding": short}
 
-    names = tuple(dict.fromkeys([*predictor.outputs, "embedding", "is_silent"]))
-    return replace(predictor, forward=forward, outputs=names)
+    return replace(predictor, forward=forward, outputs=("probabilities", "embedding"))
 
 
 @functools.cache

@@ -8,7 +8,7 @@ from ascnet.pipelines.support.errors import first_few
 from ascnet.scoring.evaluation import Evaluation, Labelled
 from ascnet.scoring.suspects import Suspect, mistakes
 
-SURE_MARGIN, FEW_GROUPS, FEWEST_ERRORS, LARGE_SHARE = -0.5, 5, 3, 0.2
+DOUBTED_BELOW, FEW_GROUPS, FEWEST_ERRORS, LARGE_SHARE = 0.05, 5, 3, 0.2
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,10 @@ def _few_groups(corpus: Sequence[Labelled]) -> Iterator[Advice]:
 
 
 def _labels(suspects: Sequence[Suspect]) -> Iterator[Advice]:
-    if sure := sum(one.margin < SURE_MARGIN for one in suspects):
+    if sure := sum(one.label_probability < DOUBTED_BELOW for one in suspects):
         yield Advice(
             f"Check {sure:,} label{'s' * (sure > 1)} by ear.",
-            "Models that never met those recordings clearly hear another class. They come first "
+            "Models that never met those recordings give their labels almost no chance. They come first "
             "on this page and in suspects.csv.",
         )
 

@@ -118,6 +118,7 @@ def _class_by_class(survey: Survey) -> np.ndarray:
 
 def _embeddings(maps: CachedMaps, clips: Sequence[np.ndarray]) -> np.ndarray:
     import keras
+    import tensorflow as tf
 
     from ascnet.inference.keras_files import load_keras
     from ascnet.networks.building import clip_outputs
@@ -127,6 +128,10 @@ def _embeddings(maps: CachedMaps, clips: Sequence[np.ndarray]) -> np.ndarray:
     network = load_keras(run.networks(next(iter(run.data.folds)), maps.member)[0])
     given = keras.Input(clips[0].shape)
     features = Deltas()(given) if run.data.front_ends[maps.member].deltas else given
-    embedder = keras.Model(given, clip_outputs(network, features)["embedding"])
+    embedder = tf.function(  # for any batch size, or XLA would take seconds to compile some layers
+        keras.Model(given, clip_outputs(network, features)["embedding"]),
+        input_signature=[tf.TensorSpec(given.shape)],
+        autograph=False,
+    )
     batches = (np.stack(clips[at : at + BATCH_CLIPS]) for at in range(0, len(clips), BATCH_CLIPS))
     return np.concatenate([np.asarray(embedder(batch), np.float32) for batch in batches])

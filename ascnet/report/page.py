@@ -17,6 +17,7 @@ from ascnet.report.advice import advise, worst_groups
 from ascnet.report.cards import Card, render
 from ascnet.report.embeddings import CachedMaps, learning_curve, map_points
 from ascnet.report.excerpts import Excerpts, as_png
+from ascnet.report.summary import describe_refusals
 from ascnet.runs.run import REPORT, Run
 from ascnet.scoring.evaluation import Evaluation
 from ascnet.scoring.metrics import reliability
@@ -68,16 +69,23 @@ def run_report(
 
 
 def evaluation_report(
-    evaluation: Evaluation,
+    evaluation: Evaluation | None,
     metrics: dict[str, Any],
     recordings: Sequence[Recording],
     excerpts: Excerpts,
     clip: ClipFormat,
 ) -> str:
-    """The page of `evaluate`. `recordings` are those that the evaluation's rows are named after."""
+    """The page of `evaluate`. `recordings` are those that the evaluation's rows are named after.
+
+    There is no evaluation where the data holds only classes that the model lacks.
+    """
+    refusals = describe_refusals(metrics)
+    if not evaluation:
+        return render("refusals.html", [], [], m=metrics, title=_title(metrics), refusals=refusals)
     by_title = {recording.title: recording for recording in recordings}
     cards = _cards(mistakes(evaluation)[:MOST_SUSPECTS], by_title, excerpts, clip)
-    return _render(evaluation, metrics, cards, evaluation.labels, advice=advise(evaluation))
+    more = {"advice": advise(evaluation), "refusals": refusals}
+    return _render(evaluation, metrics, cards, evaluation.labels, **more)
 
 
 def _cards(
@@ -130,6 +138,10 @@ def _gan_round(fold: int, path: Path) -> dict[str, Any]:
     return record
 
 
+def _title(metrics: dict[str, Any]) -> str:
+    return " + ".join(Path(name).name or name for name in metrics["corpus"].split(" + "))
+
+
 def _render(
     evaluation: Evaluation,
     metrics: dict[str, Any],
@@ -146,7 +158,7 @@ def _render(
         cards,
         classes,
         m=metrics,
-        title=" + ".join(Path(name).name or name for name in metrics["corpus"].split(" + ")),
+        title=_title(metrics),
         labels=labels,
         pairs=pairs,
         has_matrix=len(labels) <= MOST_MATRIX_CLASSES,

@@ -80,6 +80,57 @@ def print_score(metrics: dict[str, Any]) -> None:
         print(f"Not in training, so counted as errors: {first_few(unknown)}.")
 
 
+def print_evaluation(metrics: dict[str, Any]) -> None:
+    """What `evaluate` found: one model class by class, or several side by side."""
+    if models := metrics.get("models"):
+        header = ["", "accuracy", "log loss", "against the first, 95% interval"]
+        first, *others = models.values()
+        leads = ["", *(_lead(one, first) for one in others)]
+        rows = [
+            [*score_row(name, one)[:3], lead, *_shares(one, "known_refused", "foreign_refused")]
+            for (name, one), lead in zip(models.items(), leads)
+        ]
+        print_table([*header, "refused", "foreign refused"], rows)
+        print(
+            f"\nOn the same {metrics['recordings']} recordings, of classes that all of them have."
+        )
+    else:
+        if metrics["recordings"]:
+            rows = [score_row(name, figures) for name, figures in metrics["by_class"].items()]
+            print_table(["class", "accuracy", "log loss"], rows)
+            print_score(metrics)
+        print(*describe_refusals(metrics), sep="\n")
+    for caveat in metrics["not_checked"]:
+        print(caveat)
+
+
+def _lead(one: dict[str, Any], first: dict[str, Any]) -> str:
+    low, high = (100 * end for end in one["lead_interval"])
+    verdict = "better" if low > 0 else "worse" if high < 0 else "within noise"
+    return (
+        f"{100 * (one['accuracy'] - first['accuracy']):+.1f} ({low:+.1f} to {high:+.1f}) {verdict}"
+    )
+
+
+def _shares(figures: dict[str, Any], *names: str) -> list[str]:
+    return ["" if figures[name] is None else f"{figures[name]:.1%}" for name in names]
+
+
+def describe_refusals(metrics: dict[str, Any]) -> list[str]:
+    """How often `predict` would answer unknown or silence, wrongly and rightly."""
+    lines = []
+    if (share := metrics.get("known_refused")) is not None:
+        lines.append(
+            f"It refuses {share:.1%} of the recordings of its own classes, as unknown or silence."
+        )
+    if (share := metrics.get("foreign_refused")) is not None:
+        lines.append(
+            f"It rightly refuses {share:.1%} of the {metrics['foreign_recordings']:,} recordings "
+            f"of classes that it lacks: {first_few(list(metrics['foreign_classes']))}."
+        )
+    return lines
+
+
 def score_row(name: str, figures: dict[str, Any]) -> list[str]:
     seeds, published = figures.get("seed_accuracies", []), figures.get("published_percent")
     return [

@@ -15,17 +15,20 @@ class Suspect:
     row: Labelled
     predicted: str
     confidence: float  # the probability of `predicted`
-    margin: float  # the probability of its own label, less `confidence`
+    label_probability: float
 
 
 def mistakes(evaluation: Evaluation) -> list[Suspect]:
-    """The rows that got another class than their label, the lowest margin first."""
+    """The rows that got another class than their label, the least probable label first.
+
+    A margin over the likeliest class would miss wrong labels on sounds that are also hard.
+    """
     found = [
-        Suspect(row, evaluation.labels[p.argmax()], float(p.max()), float(p[truth] - p.max()))
+        Suspect(row, evaluation.labels[p.argmax()], float(p.max()), float(p[truth]))
         for row, p, truth in zip(evaluation.rows, evaluation.probabilities, evaluation.truth)
         if p.argmax() != truth
     ]
-    return sorted(found, key=lambda one: one.margin)
+    return sorted(found, key=lambda one: one.label_probability)
 
 
 def find_suspects(held_out: Sequence[Evaluation], corpus: Sequence[Labelled]) -> list[Suspect]:
@@ -49,7 +52,6 @@ def find_suspects(held_out: Sequence[Evaluation], corpus: Sequence[Labelled]) ->
 
 
 def suspects_table(suspects: Sequence[Suspect]) -> Iterator[list[Any]]:
-    yield ["filename", "label", "predicted", "confidence", "margin", "group"]
+    yield ["filename", "label", "predicted", "label_probability", "group"]
     for one in suspects:
-        figures = round(one.confidence, 4), round(one.margin, 4)
-        yield [one.row.name, one.row.label, one.predicted, *figures, one.row.group]
+        yield [one.row.name, one.row.label, one.predicted, one.label_probability, one.row.group]
