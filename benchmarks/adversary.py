@@ -86,11 +86,12 @@ def main(folder: Path, classifiers: list[str], settings: dict[str, object]) -> N
     systems = [f"scalogram-mono-none-{name}" for name in classifiers]
     run = ascnet.fit(manifest, system=systems, out=folder / "run", settings=SETTINGS | settings)
     for system in systems:
-        probe = np.mean([probe_accuracy(run, system, manifest, fold) for fold in run.data.folds])
+        probes = [probe_accuracy(run, system, manifest, fold) for fold in run.data.folds]
         figures = run.metrics["systems"][system]
         print(
-            f"{system}: class accuracy {figures['accuracy']:.1%}; device probe {probe:.1%} "
-            f"(chance is 25%); {figures['training_seconds']:.0f} s"
+            f"{system}: class accuracy {figures['accuracy']:.1%}; device probe "
+            f"{np.mean(probes):.1%} (chance is 25%), by fold {np.round(100 * np.array(probes), 1)}",
+            flush=True,
         )
 
 

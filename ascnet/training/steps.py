@@ -13,6 +13,10 @@ from ascnet.pipelines.augmentation import Batch
 ADVERSARY_UNITS = 256
 # Times the learning rate. The reversed gradient is of use only if the adversary keeps up.
 ADVERSARY_RATE = 3
+# Of its kernels alone, so that it forgets the cues that the convolutions have already hidden.
+ADVERSARY_DECAY = 10
+# Times the learning rate. To hide a domain, the first filters must move far from where they start.
+CONVOLUTION_RATE = 10
 
 
 def adversary_ramp(progress: tf.Tensor) -> tf.Tensor:
@@ -64,5 +68,21 @@ class ClassifierStep(keras.Model):
         with tf.GradientTape(persistent=True) as tape:
             losses = self.losses_of(batch)
             total = tf.add_n([*losses.values(), *self.network.losses])
-        descend(tape, dict.fromkeys(self.groups, total))
+        if self.adversary is None:
+            descend(tape, dict.fromkeys(self.groups, total))
+        else:
+            self._descend_with_adversary(tape, total)
         return losses
+
+    def _descend_with_adversary(self, tape: tf.GradientTape, total: tf.Tensor) -> None:
+        """A group has one rate and one decay, so what differs within one is applied afterwards."""
+        convolutions = keras.Model(self.network.input, self.network.outputs[1]).trainable_variables
+        starts = [tf.identity(variable) for variable in convolutions]
+        descend(tape, dict.fromkeys(self.groups, total))
+        for variable, start in zip(convolutions, starts):
+            variable.assign(start + CONVOLUTION_RATE * (variable - start))
+        adversary = self.groups[1]
+        kept = tf.exp(-ADVERSARY_DECAY * adversary.optimiser.learning_rate)
+        for variable in adversary.variables:
+            if variable.name == "kernel":
+                variable.assign(kept * variable)

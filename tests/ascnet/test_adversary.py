@@ -39,13 +39,13 @@ def losses_by_the_formulas(step):
     return entropy(BATCH["labels"], logits), entropy(BATCH["domains"][known], guesses[known])
 
 
-def gradients_of_a_step(loop, progress):
-    """Each group's, read from Adam's momentum after one step from rest. The rate is 0."""
+def gradients_of_a_step(loop, progress, rate=0):
+    """Each group's, read from Adam's momentum after one step from rest."""
     for group in loop.model.groups:
         for variable in group.optimiser.variables:
             variable.assign(tf.zeros_like(variable))
     batches = iter(tf.data.Dataset.from_tensors(BATCH))
-    losses = loop.step(batches, np.float32(0), np.float32(progress))
+    losses = loop.step(batches, np.float32(rate), np.float32(progress))
     return losses, [
         [v.numpy() / (1 - one.beta_1) for v in one.variables if v.name.endswith("momentum")]
         for one in (group.optimiser for group in loop.model.groups)
@@ -67,3 +67,15 @@ def test_a_training_step_climbs_the_loss_that_the_adversary_descends(loop, progr
     expected = tape.gradient(opposed, network), tape.gradient(domain_loss, adversary)
     for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_allclose(flat(ours), flat(theirs), rtol=1e-2, atol=1e-4)
+
+
+def test_the_convolutions_take_longer_steps_than_the_dense_layers(loop):
+    """Adam's first step is as long as its rate."""
+    kinds = (keras.layers.Conv2D, keras.layers.Dense)
+    layers = [layer for layer in loop.model.network.layers if isinstance(layer, kinds)]
+    before = [layer.kernel.numpy() for layer in layers]
+    gradients_of_a_step(loop, 1, rate=1e-3)
+    # Decay here would shrink the adversary's input, and leave it too weak to matter.
+    assert loop.model.adversary.layers[0].gamma.numpy() == pytest.approx(1, abs=3.1e-3)
+    moved = [np.abs(layer.kernel.numpy() - old).max() for layer, old in zip(layers, before)]
+    assert moved == pytest.approx([1e-2] * 4 + [1e-3] * 4, rel=0.01)
