@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from ascnet.commands import options
+from ascnet.pipelines.corpora.opening import open_inputs
 from ascnet.pipelines.support.errors import InputError
 from ascnet.quiet import start_tensorflow
 
@@ -23,17 +24,27 @@ def command(
     quantise: Annotated[
         bool, typer.Option("--quantise", "--quantize", help="A .tflite file with 8-bit weights.")
     ] = False,
+    check_on: Annotated[
+        list[str] | None,
+        typer.Option(metavar="INPUT", help="Recordings on which to compare it with the source."),
+    ] = None,
     plugin: options.Plugins = None,
 ) -> None:
     form = form or _format_of(out)
+    recordings = open_inputs(check_on) if check_on else []
     start_tensorflow()
     from ascnet.inference.export import export
 
-    exported = export(model, out, form, quantise)
+    exported = export(model, out, form, quantise, recordings)
     print(
         f"Wrote {out}: {exported.size / 1e6:.1f} MB, {exported.latency_s * 1000:.1f} ms a clip, "
         f"largest difference from the source {exported.largest_difference:.1e}."
     )
+    if changed := exported.changed:
+        print(f"The likeliest class changed for {sum(changed)} of {len(changed)} recordings.")
+    elif quantise:
+        print("That was on made-up clips. --check-on measures what 8 bits change in real ones.")
+    options.exit_if_skipped(exported.skipped)
 
 
 def _format_of(out: Path) -> Form:

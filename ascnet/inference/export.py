@@ -4,43 +4,38 @@ import contextlib
 import errno
 import io
 import re
-import time
 import zipfile
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from ascnet.config.registry import System
 from ascnet.inference.card import CARD_FILE
+from ascnet.inference.export_check import Exported, compare
 from ascnet.inference.litert import write_litert
 from ascnet.inference.mediapipe import LABELS_FILE, label_lines, with_metadata
 from ascnet.inference.model import SAVED_MODEL_CARD, Model, load
-from ascnet.networks.building import STANDARDISE
-from ascnet.networks.precision import without_tf32
+from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.features.catalogue import FEATURES
 from ascnet.pipelines.features.chunks import portable_graph
 from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.native_output import native_output_hidden
-from ascnet.pipelines.support.storage import remove, replacing, size_in_bytes, write_json
+from ascnet.pipelines.support.storage import remove, replacing, write_json
 
 TOLERANCE, QUANTISED_TOLERANCE = 1e-3, 0.25
-PROBES = 6
 Function: TypeAlias = tf.types.experimental.PolymorphicFunction
 
 
-@dataclass(frozen=True)
-class Exported:
-    size: int
-    latency_s: float
-    largest_difference: float
+def export(
+    source: Path, out: Path, form: str, quantise: bool = False, check_on: Sequence[Recording] = ()
+) -> Exported:
+    """Write the model at `source` to `out`. `form` is savedmodel, litert or mediapipe.
 
-
-def export(source: Path, out: Path, form: str, quantise: bool = False) -> Exported:
-    """Write the model at `source` to `out`. `form` is savedmodel, litert or mediapipe."""
+    It is kept only if it agrees with the model on made-up clips, and on the recordings `check_on`.
+    """
     if quantise and form == "savedmodel":
         raise InputError("--quantise is for --format litert or mediapipe.")
     if form != "savedmodel" and out.suffix == ".keras":
@@ -62,7 +57,7 @@ def export(source: Path, out: Path, form: str, quantise: bool = False) -> Export
             program = _converted(model, _mediapipe_function(model), quantise)
             labels = {LABELS_FILE: label_lines(model.card)}
             write_litert(partial, with_metadata(program, model.card), model.card, labels)
-        exported = _compare(model, partial)
+        exported = compare(model, partial, check_on)
         if not exported.largest_difference <= (QUANTISED_TOLERANCE if quantise else TOLERANCE):
             raise InputError(
                 f"The export's probabilities differ from the model's by up to "
@@ -154,29 +149,3 @@ def _converted(model: Model, function: Function, quantise: bool) -> bytes:
             return converter.convert()
     except Exception as error:  # the converter's error class is not public
         raise InputError(f"The model cannot be converted to LiteRT: {str(error)[:600]}") from error
-
-
-@without_tf32()
-def _compare(model: Model, path: Path) -> Exported:
-    exported, clips, seconds, scores = load(path), _probe_clips(model), [], []
-    for clip in clips:
-        started = time.perf_counter()
-        scores.append(exported.forward(clip[None])["probabilities"][0])
-        seconds.append(time.perf_counter() - started)
-    difference = float(np.abs(np.stack(scores) - model.forward(clips)["probabilities"]).max())
-    return Exported(size_in_bytes(path), float(np.median(seconds)), difference)
-
-
-def _probe_clips(model: Model) -> np.ndarray:
-    """Noise of several colours that swells and fades; for maps, noise like the training data."""
-    clip, random = model.card.clip, np.random.default_rng(0)
-    noise = random.normal(size=(PROBES, *clip.shape))
-    if clip.bands:
-        network = next(layer for layer in model.graph.layers if hasattr(layer, "layers"))
-        mean, deviation = network.get_layer(STANDARDISE).get_weights()
-        return (mean + deviation * noise).astype(np.float32)
-    frequencies = np.maximum(np.fft.rfftfreq(clip.length), 2e-3)[:, None]
-    colours = frequencies ** -np.linspace(0, 1.2, PROBES)[:, None, None]
-    coloured = np.fft.irfft(np.fft.rfft(noise, axis=1) * colours, clip.length, axis=1)
-    swell = 1.2 + np.sin(np.linspace(0, 30, clip.length))[:, None]
-    return (0.02 * swell * coloured / coloured.std(axis=(1, 2), keepdims=True)).astype(np.float32)

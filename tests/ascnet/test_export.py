@@ -1,3 +1,4 @@
+import dataclasses
 import re
 import shutil
 import zipfile
@@ -144,6 +145,32 @@ def test_a_failed_export_leaves_nothing_and_spares_other_files(run, cli, tmp_pat
     for target in (run.folder, run.folder / "metrics.json"):
         result = cli("export", run.folder, "--format", "savedmodel", "--out", target)
         assert "not an earlier export" in result.err
+
+
+def test_the_check_counts_what_changes_in_real_recordings(
+    run, own_manifest, cli, tmp_path, monkeypatch
+):
+    def load_with_a_fault(path):
+        """It answers the second class for the first, except in the made-up clips."""
+        model = ascnet.load(path)
+
+        def forward(clips):
+            outputs = model.forward(clips)
+            if np.std(clips) > 0.05:
+                outputs["probabilities"] = outputs["probabilities"][:, [1, 0, 2]]
+            return outputs
+
+        return dataclasses.replace(model, forward=forward)
+
+    monkeypatch.setattr("ascnet.inference.export_check.load", load_with_a_fault)
+    folder, out = own_manifest.parent / "audio", tmp_path / "a.tflite"
+    command = ["export", run.folder, "--quantise", "--out", out, "--check-on", folder]
+    assert (cli(*command).status, out.exists()) == (2, False)
+    monkeypatch.setattr(exporting, "QUANTISED_TOLERANCE", 1)
+    (folder / "middle/middle0/0.wav").write_text("not audio")
+    result = cli(*command)
+    assert (result.status, "middle0/0.wav" in result.err) == (1, True)
+    assert "changed for 24 of 35 recordings" in result.out
 
 
 def test_another_makers_model_is_kept(run, cli, tmp_path):
