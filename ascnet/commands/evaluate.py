@@ -116,7 +116,7 @@ def _unmet(
     corpus = next(iter(surveys.values())).corpus
     wanted = list(corpus.recordings)
     if fold is not None:
-        wanted = [wanted[index] for index in corpus.side(*corpus.chosen_folds(fold), "test")]
+        wanted = [wanted[index] for index in corpus.side(corpus.chosen_folds(fold)[0], "test")]
     wanted = [one for one in wanted if all(one.title in own for own in labels)]
     if any(own[one.title] != labels[0][one.title] for one in wanted for own in labels):
         raise InputError("These models rename classes differently, so they cannot be compared.")

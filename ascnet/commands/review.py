@@ -27,7 +27,7 @@ from ascnet.report.cards import Card, render
 from ascnet.report.excerpts import LONGEST_S, Excerpts
 from ascnet.scoring import selection
 
-MOST_CARDS, SHORTEST_EXAMPLE_S = 1000, 2
+MOST_CARDS, SHORTEST_CLIP_S, SHORTEST_EXAMPLE_S = 1000, 0.1, 2
 NO_WEIGHTS = (
     "The pretrained weights could not be had, so clips are compared by their spectra alone, which "
     "is rougher. ASCNET_WEIGHTS can name a copy of them."
@@ -46,10 +46,7 @@ def command(
     ] = None,
     count: Annotated[int, typer.Option(min=1, max=MOST_CARDS, help="Clips to offer.")] = 40,
     clip: Annotated[
-        float | None,
-        typer.Option(
-            metavar="SECONDS", min=0.1, max=LONGEST_S, help="By default 10, or as long as --like."
-        ),
+        float | None, typer.Option(metavar="SECONDS", help="By default 10, or as long as --like.")
     ] = None,
     plugin: options.Plugins = None,
 ) -> None:
@@ -57,6 +54,8 @@ def command(
         raise InputError("--out takes a .html file.")
     if model and clip is not None:
         raise InputError("A model has a clip length of its own. Leave --clip out.")
+    if clip is not None and not SHORTEST_CLIP_S <= clip <= LONGEST_S:
+        raise InputError(f"--clip must be from {SHORTEST_CLIP_S} to {LONGEST_S} s, not {clip:g}.")
     if like and not like.is_file():
         raise InputError(f"--like takes one recording, and {like} is not a file.")
     check_output("review", out)
@@ -70,7 +69,7 @@ def command(
 
     excerpts = Excerpts(out, predictor.card.sample_rate, "review")
     cards = _cards(clips, rows, predictor, excerpts)
-    shown = example and Card(example.name, None, *excerpts.of([example], CLIP_S))
+    shown = example and Card(example.name, None, excerpts.of([example], CLIP_S)[0])
     summary = (
         f"{len(cards):,} of {len(clips.recordings):,} clips in "
         f"{timedelta(seconds=round(clips.seconds))} of recordings: {order}."

@@ -57,8 +57,8 @@ def _labels(suspects: Sequence[Suspect]) -> Iterator[Advice]:
     if sure := sum(one.label_probability < DOUBTED_BELOW for one in suspects):
         yield Advice(
             f"Check {sure:,} label{'s' * (sure > 1)} by ear.",
-            "Models that never met those recordings give their labels almost no chance. They come first "
-            "on this page and in suspects.csv.",
+            "Models that never met those recordings give their labels almost no chance. They come "
+            "first on this page and in suspects.csv.",
         )
 
 

@@ -23,7 +23,7 @@ class Answers:
         return np.isin([row.label for row in self.rows], self.labels)
 
     def evaluation(self, mask: np.ndarray) -> Evaluation:
-        rows = [self.rows[index] for index in np.flatnonzero(mask)]
+        rows = [row for row, is_chosen in zip(self.rows, mask) if is_chosen]
         return Evaluation.pooled([(rows, self.labels, self.probabilities[mask])])
 
     def refusals(self) -> dict[str, Any]:

@@ -78,6 +78,7 @@ def test_excerpts_are_no_input_and_only_ours_are_removed(long, cli):
     ("words", "status", "message"),
     [
         ("in/long.wav --out p.csv", 2, ".html file"),
+        ("in/long.wav --clip nan --out p.html", 2, "--clip must be"),
         ("quiet.wav --out p.html", 2, "quiet.wav is silent"),
         ("in/long.wav --like quiet.wav --out p.html", 2, "quiet.wav is silent"),
         ("in/long.wav --like in --out p.html", 2, "not a file"),
