@@ -115,6 +115,7 @@ function save() {
   link.click();
   isSaved = true;
   show();
+  select(current); // or Enter would press the button again
 }
 
 function actionOf(key) {
@@ -145,6 +146,7 @@ function onKey(event) {
   const isInSight = bottom > 0 && top < innerHeight;
   if (!isInSight && event.key === " ") return; // it scrolls
   event.preventDefault();
+  if (event.repeat && !event.key.startsWith("Arrow")) return; // a held key must not label a row of cards
   if (isInSight) action();
   else move(0); // so that nobody labels a card unseen
 }
