@@ -57,7 +57,11 @@ class SceneClassifier(ClassifierMixin, BaseEstimator):
             with open_text(folder / "recordings.csv") as table:
                 csv.writer(table).writerow(["filename", "label", "group", "split"])
                 csv.writer(table).writerows([*row, "train"] for row in zip(files, labels, places))
-            options = {"system": self.system, "settings": self.settings, "refit": True}
+            options: dict[str, Any] = {
+                "system": self.system,
+                "settings": self.settings,
+                "refit": True,
+            }
             run = fit(folder / "recordings.csv", out=folder / "run", **options)
             if run.data.skipped:
                 raise InputError(f"A recording cannot be used: {run.data.skipped[0]}.")

@@ -50,7 +50,7 @@ class Memory:
 
     def only(self, digests: set[str]) -> "Memory":
         kept = [index for index, digest in enumerate(self.digests) if digest in digests]
-        columns = (self.digests, self.file_hashes, self.fingerprints)
+        columns: tuple[list, ...] = (self.digests, self.file_hashes, self.fingerprints)
         return Memory(*([column[index] for index in kept] for column in columns))
 
 

@@ -48,7 +48,7 @@ def _with_named_groups(corpus: Corpus, from_names: bool) -> tuple[Corpus, list[s
     if from_names:
         labels = [r.renamed_from or r.label for r in corpus.recordings]
         found = find_groups([r.name for r in corpus.recordings], labels)
-        spans = defaultdict(set)
+        spans: dict[str, set[str]] = defaultdict(set)
         for name, group in zip(found.groups, given):
             spans[name] |= {group} - {""}
         # A name may link a recording to a given group, but never two given groups to each other.
