@@ -12,6 +12,7 @@ import argparse
 import io
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,9 @@ def by_corpus(data: Path, system: str, folds: list[int] | None, pairs: int) -> N
         ("ESC-20 against ESC-10", twenty, [sorted(set(twenty.labels))], ten),
         (f"two ESC-10 classes against ESC-20 ({len(twos)} pairs)", ten, twos, twenty),
     ]
+    steady = [one for one in classes if one in ("chainsaw", "helicopter", "rain", "sea_waves")]
+    twos = [list(two) for two in itertools.combinations(steady, 2)]
+    trials.append(("two steady ESC-10 classes against ESC-20", ten, twos, twenty))
     if system == "scratch":
         tut = Summarised(data / "tut2016" / "clips.csv", system)
         scenes = random.permutation(sorted(set(tut.labels))).reshape(-1, 3)
@@ -139,7 +143,7 @@ def by_model(data: Path, run: ascnet.Run) -> None:
     times = np.arange(0, ends[-1], 0.1)
     stretch = np.searchsorted(ends, times)
     for hop_s in (None, 1):
-        predictor = model.predictor().hopping(hop_s)
+        predictor = replace(model.predictor(), metered=True).hopping(hop_s)
         prediction = predict_one(predictor, np.concatenate(parts), RATE)
         timeline = segments(prediction, decider, predictor.hop_s, 2)
         places = np.searchsorted([one.end for one in timeline], times)

@@ -84,7 +84,7 @@ def command(
     if every and opened.card.bands:
         raise InputError("--every measures the level of audio, and this model takes feature maps.")
     check_stretches(recordings, opened.card.sample_rate)
-    predictor = replace(opened.predictor(), metered=bool(every)).hopping(hop)
+    predictor = replace(opened.predictor(), metered=timeline).hopping(hop)
     decider = Decider(opened.card, min_confidence, always_answer)
     if chosen.challenge:
         decider = Decider(opened.card, always_answer=True)

@@ -19,11 +19,11 @@ from ascnet.pipelines.features.audioset_blocks import BACKBONE_BLOCKS, blocks_of
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.filterbanks import mel_centres_hz
 from ascnet.pipelines.features.layers import LEVEL_BELOW_HZ, Float32Layer
-from ascnet.pipelines.features.statistics import band_statistics
 from ascnet.pipelines.support.storage import replacing
 
 FILE = "familiarity.npz"  # in a member's folder
-MOST_BANDS = 24
+MOST_BANDS, TIME_SCALES = 10, (1, 4, 16)  # in frames
+LEAST_SPREAD = 0.03
 HIGHEST_AUDIO_RATE_HZ = 96_000
 TINY = 1e-4
 
@@ -78,21 +78,37 @@ class Fitted:
 
 
 def summarise(maps: Any, spec: MapSpec) -> tf.Tensor:
-    """(clips, frames, bands, channels) -> (clips, values), whatever the level and the bandwidth.
+    """(clips, frames, bands, channels) -> (clips, values).
 
-    It is the backbone's view where there is one, and otherwise statistics of the first channel.
-    A trained network's own embedding would not do: it has no held-out groups to set a threshold on.
+    It is the backbone's view where there is one. Otherwise it is each of a few wide bands' mean,
+    spread, peak, skew and rates of change, in the first channel. A trained network's own embedding
+    would not do: it has met every group, so none is left to set a threshold on.
     """
     if spec.transform == "audioset":
         return maps[:, 0, : blocks_of(spec)[BACKBONE_BLOCKS[-1]].stop, 0]
     bands = maps.shape[2]
     if spec.transform == "mel" and spec.rate_hz <= HIGHEST_AUDIO_RATE_HZ and spec.range_db:
+        # A network that is hardened against a low-pass must not be overruled for one.
         bands = max(1, int((mel_centres_hz(spec) < LEVEL_BELOW_HZ).sum()))
-    cell = (1, math.ceil(bands / MOST_BANDS))
-    maps = tf.nn.avg_pool2d(maps[:, :, :bands, :1], cell, cell, "SAME")
-    if spec.is_log_power:
-        maps -= tf.reduce_mean(maps, axis=[1, 2, 3], keepdims=True)
-    return band_statistics(maps)
+    cell = (1, math.ceil(bands / MOST_BANDS) if maps.shape[1] > 1 else 1)
+    coarse = tf.nn.avg_pool2d(maps[:, :, :bands, :1], cell, cell, "SAME")[..., 0]
+    mean = tf.reduce_mean(coarse, axis=1)  # (clips, bands)
+    centred = coarse - mean[:, None]
+    deviation = tf.sqrt(tf.reduce_mean(tf.square(centred), axis=1)) + LEAST_SPREAD
+    unit = centred / deviation[:, None]
+    statistics = [
+        mean - tf.reduce_mean(mean, axis=1, keepdims=True) if spec.is_log_power else mean,
+        tf.math.log(deviation),
+        tf.reduce_max(centred, axis=1),
+        tf.reduce_mean(unit * unit * unit, axis=1),
+    ]
+    for frames in TIME_SCALES:
+        if (runs := coarse.shape[1] // frames) > 1:
+            grouped = tf.reshape(coarse[:, : runs * frames], [-1, runs, frames, coarse.shape[2]])
+            means = tf.reduce_mean(grouped, axis=2)
+            activity = tf.reduce_mean(tf.abs(means[:, 1:] - means[:, :-1]), axis=1)
+            statistics.append(tf.math.log(activity + LEAST_SPREAD / 3))
+    return tf.concat(statistics, axis=1)
 
 
 @registered

@@ -24,7 +24,7 @@ from ascnet.pipelines.support.progress import progress, warn
 FAMILIARITY = "familiarity"
 VALUES_PER_BATCH, MOST_CLIPS_PER_BATCH = 6_000_000, 32
 BATCHES_AT_ONCE = 2  # one alone leaves cores idle between its larger operations
-JOB_RECORDINGS, JOB_BYTES, MOST_JOBS_AT_ONCE = 16, 2**23, 16
+JOB_RECORDINGS, JOB_BYTES, MOST_JOBS_AT_ONCE = 16, 2**22, 16
 SHORTEST_HOP_S = 0.01
 Outputs = dict[str, np.ndarray]  # a model's outputs by name, each with a row per clip
 Forward = Callable[[Iterable[np.ndarray]], Outputs]  # given clips of `card.clip.shape`

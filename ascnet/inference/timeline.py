@@ -11,6 +11,7 @@ from ascnet.inference.decisions import SILENCE, UNKNOWN, Decider
 from ascnet.inference.predictor import Prediction
 
 FLOOR = 0.01  # added to each probability, so that no one clip can outweigh two changes of scene
+AS_QUIET = 2  # times the power
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ def segments(
 
     A clip stands for the time that is nearest to its middle. One that is unknown or silence stays
     so, and the clips between those are smoothed. A segment's confidence is the mean of its clips'.
+    If the prediction has `energies`, the ends of silence are found to the second.
     """
     scores, clip_s = prediction.clips["probabilities"], decider.card.clip.seconds
     overlap = clip_s / hop_s  # the number of clips that hear each moment
@@ -58,7 +60,11 @@ def segments(
         confidences += [1] * len(own) if state == SILENCE else own[range(len(own)), path].tolist()
     firsts = [clip for clip, name in enumerate(names) if not clip or name != names[clip - 1]]
     inner = [(clip_s - hop_s) / 2 + first * hop_s for first in firsts[1:]]
-    edges = np.round(np.add(start_s, [0, *inner, prediction.content.seconds]), 6).tolist()
+    edges = [0, *inner, prediction.content.seconds]
+    if len(prediction.energies) and hop_s > 1:
+        silent = [names[first] == decider.written(SILENCE) for first in firsts]
+        edges = _to_the_second(edges, silent, np.asarray(prediction.energies), hop_s)
+    edges = np.round(np.add(start_s, edges), 6).tolist()
     return [
         Segment(start, end, names[first], statistics.fmean(confidences[first:last]))
         for first, last, start, end in zip(firsts, [*firsts[1:], len(names)], edges, edges[1:])
@@ -82,6 +88,26 @@ def _without_changes(
             if len(sides) == 2 and sides >= set(heard[own]):
                 states[own][is_sure[own]] = ""
     return states
+
+
+def _to_the_second(
+    edges: list[float], silent: list[bool], energies: np.ndarray, hop_s: float
+) -> list[float]:
+    """A clip with any sound is no silence, so silence takes the quiet seconds beside it."""
+    moved = list(edges)
+    for number in np.flatnonzero(silent):
+        first, end = math.ceil(edges[number]), math.floor(edges[number + 1])
+        if first >= end:
+            continue
+        most = AS_QUIET * energies[first:end].max()
+        earliest = max(first - hop_s, moved[number - 1] + 1) if number else 0
+        latest = min(end + hop_s, edges[min(number + 2, len(edges) - 1)] - 1)
+        while first - 1 >= earliest and energies[first - 1] <= most:
+            first -= 1
+        while end + 1 <= latest and energies[end] <= most:
+            end += 1
+        moved[number], moved[number + 1] = min(first, edges[number]), max(end, edges[number + 1])
+    return moved
 
 
 def _shared(states: np.ndarray, reach: int) -> np.ndarray:

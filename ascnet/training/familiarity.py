@@ -1,7 +1,8 @@
 """Fitting what tells a known sound from an unknown one, on training recordings alone."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,18 +11,20 @@ from ascnet.inference.card import DEAD_DBFS, FAINT_DBFS
 from ascnet.inference.familiarity import FILE, Fitted, Reference, placed, summarise, whitened
 from ascnet.pipelines.audio.content import Content
 from ascnet.pipelines.corpora.splits import grouped_folds
-from ascnet.pipelines.features.audioset_blocks import BACKBONE_BLOCKS, blocks_of, degraded
+from ascnet.pipelines.features.audioset_blocks import blocks_of, degraded
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.maps import MapStore
 from ascnet.runs.run import Run
 from ascnet.training.dataset import Dataset
 
-# Of held-out clips. The final reference has met more groups, and refuses about 3 % of new ones.
-REFUSED = 0.04
+REFUSED = 0.04  # of held-out clips; the final reference has met more groups, and refuses fewer
+BLOCK_WEIGHTS = {"embedding": 0.25, "hidden": 0.5, "inner": 0.25}
 INNER_FOLDS = 8
 MOST_CLIPS, FEWEST_CLIPS_A_CLASS, VALUES_PER_PASS = 2000, 6, 2**22
 AXES = 32
-SHRINKAGE = 0.02  # of the variance within classes: an axis with much less is left as it is
+# Of the variance within classes: an axis with much less is left as it is. Statistics of bands have
+# few axes, and those are the ones on which foreign sounds differ too.
+SHRINKAGE, STATISTICS_SHRINKAGE = 0.02, 0.3
 VARIANCE_FLOOR = 0.1  # of its block's mean variance
 QUIET_PERCENTILE, BELOW_PEAK_DB = 2, 15  # steady noise peaks about 13 dB above its level
 SCRAP = 1 / 8  # of a clip
@@ -45,23 +48,30 @@ def fit_with_threshold(
         np.unique(dataset.column(column, owners), return_inverse=True)[1]
         for column in ("label", "group")
     )
-    is_backbone = spec.transform == "audioset"
-    blocks = [blocks_of(spec)[one] for one in BACKBONE_BLOCKS] if is_backbone else [slice(None)]
-    held_out, thresholds = held_out_familiarity(summaries, labels, groups, blocks), {}
+    fit = functools.partial(
+        fit_reference, blocks=[(slice(None), 1)], shrinkage=STATISTICS_SHRINKAGE
+    )
+    if spec.transform == "audioset":
+        blocks = [(blocks_of(spec)[name], weight) for name, weight in BLOCK_WEIGHTS.items()]
+        fit = functools.partial(fit_reference, blocks=blocks)
+    held_out, thresholds = held_out_familiarity(summaries, labels, groups, fit), {}
     if (judged := np.isfinite(held_out) & ~is_copy).sum() > 1:
         thresholds["least_familiarity"] = threshold(held_out[judged], len(set(groups[judged])))
-    return Fitted(fit_reference(summaries, labels, blocks), thresholds)
+    return Fitted(fit(summaries, labels), thresholds)
 
 
-def fit_reference(summaries: np.ndarray, labels: np.ndarray, blocks: Sequence[slice]) -> Reference:
-    """From (clips, values) and class numbers. Each block of values counts the same."""
+def fit_reference(
+    summaries: np.ndarray,
+    labels: np.ndarray,
+    blocks: Sequence[tuple[slice, float]],
+    shrinkage: float = SHRINKAGE,
+) -> Reference:
+    """From (clips, values) and class numbers. Each block of values has a weight."""
     mean, variance = summaries.mean(axis=0), summaries.var(axis=0, dtype=np.float64)
     scale = np.zeros_like(mean)
-    for block in blocks:
+    for block, weight in blocks:
         own = variance[block]
-        scale[block] = (
-            len(blocks) * len(own) * (own + VARIANCE_FLOOR * own.mean() + 1e-20)
-        ) ** -0.5
+        scale[block] = np.sqrt(weight / len(own) / (own + VARIANCE_FLOOR * own.mean() + 1e-20))
     points = placed(summaries, mean, scale)
     _, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
     sums = np.add.reduceat(points[np.argsort(labels)], np.cumsum(counts) - counts)
@@ -71,13 +81,13 @@ def fit_reference(summaries: np.ndarray, labels: np.ndarray, blocks: Sequence[sl
     probes = np.random.default_rng(0).normal(size=(len(spread), AXES)).astype(np.float32)
     basis = np.linalg.qr(spread.T @ (spread @ (spread.T @ probes)))[0]
     _, deviations, turn = np.linalg.svd(spread @ basis, full_matrices=False)
-    rest = SHRINKAGE * np.square(spread).sum() + 1e-12
+    rest = shrinkage * np.square(spread).sum() + 1e-12
     axes = basis @ turn.T * np.sqrt(1 - np.sqrt(rest / (deviations**2 + rest)))
     return Reference(mean, scale, axes, whitened(centres, axes))
 
 
 def held_out_familiarity(
-    summaries: np.ndarray, labels: np.ndarray, groups: np.ndarray, blocks: Sequence[slice]
+    summaries: np.ndarray, labels: np.ndarray, groups: np.ndarray, fit: Callable[..., Reference]
 ) -> np.ndarray:
     """Each clip's, by a reference that lacks its group. NaN where its class would go too."""
     folds, found = (
@@ -86,9 +96,7 @@ def held_out_familiarity(
     )
     for fold in set(folds) - {-1}:
         out = folds == fold
-        found[out] = fit_reference(summaries[~out], labels[~out], blocks).familiarity(
-            summaries[out]
-        )
+        found[out] = fit(summaries[~out], labels[~out]).familiarity(summaries[out])
     return found
 
 

@@ -1,5 +1,6 @@
 import csv
 import io
+from functools import partial
 
 import numpy as np
 import pytest
@@ -17,7 +18,8 @@ from ascnet.training.familiarity import (
 )
 from tests.ascnet.test_stored_formats import unpack
 
-WHOLE = [slice(None)]
+WHOLE = [(slice(None), 1)]
+FIT = partial(fit_reference, blocks=WHOLE)
 
 
 def places(random, centres, groups, takes=3):
@@ -45,7 +47,7 @@ def test_few_new_places_are_refused_and_new_classes_are(classes, groups):
     random = np.random.default_rng(1)
     centres = random.normal(size=(classes, 100))
     rows, labels, owners = places(random, centres, groups)
-    least = threshold(held_out_familiarity(rows, labels, owners, WHOLE), groups)
+    least = threshold(held_out_familiarity(rows, labels, owners, FIT), groups)
     reference = fit_reference(rows, labels, WHOLE)
     known, foreign = (
         places(random, c, 2000, 1)[0] for c in (centres, random.normal(size=(99, 100)))
@@ -62,8 +64,24 @@ def test_few_groups_give_a_cautious_threshold(groups):
 
 def test_one_group_a_class_gives_nothing_to_judge_by():
     rows, labels, groups = places(np.random.default_rng(0), np.eye(3), 3, 1)
-    assert np.isnan(held_out_familiarity(rows, labels, groups, WHOLE)).all()
+    assert np.isnan(held_out_familiarity(rows, labels, groups, FIT)).all()
     assert np.isfinite(fit_reference(rows, labels, WHOLE).familiarity(rows)).all()
+
+
+def test_a_model_of_feature_maps_has_both_states(tmp_path):
+    random = np.random.default_rng(0)
+    for label, slope in (("falling", -1), ("rising", 1)):
+        (tmp_path / "maps" / label).mkdir(parents=True)
+        for number in range(10):
+            values = random.normal(slope * np.arange(12) / 4, 1, (50, 12))
+            np.save(tmp_path / "maps" / label / f"{label}{number}.npy", values)
+    system, settings = "precomputed-mono-none-dcnn", {"training.epochs": 1}
+    model = ascnet.fit(
+        tmp_path / "maps", system=system, out=tmp_path / "r", settings=settings
+    ).model
+    assert model.classify(random.normal(np.arange(12) / 4, 1, (50, 12))).label in model.labels
+    assert model.classify(random.normal(np.arange(12) / 4, 9, (50, 12))).label == "unknown"
+    assert model.classify(np.full((50, 12), -23.0)).label == "silence"
 
 
 def test_a_trained_model_and_its_fusion_know_their_limits(run, tone, cli, tmp_path):

@@ -96,6 +96,12 @@ def test_states_are_never_smoothed_away_and_a_hop_finds_finer_edges(predict, tmp
     labels, ends = zip(*timeline_of(predict("b.wav", "--timeline", "--hop", 0.25)))
     assert labels == ("low", "high", "silence", "middle")
     assert ends == pytest.approx([9, 17.2, 25.1, 31.1], abs=0.3)
+    put(tmp_path / "c.wav", ("low", 5), ("hiss", 6), ("high", 5))
+    assert timeline_of(predict("c.wav", "--timeline")) == [
+        ("low", 5),
+        ("silence", 11),
+        ("high", 16),
+    ]
     assert [predict("b.wav", "--hop", hop).status for hop in (0, -1, 3, "nan")] == [2] * 4
 
 
