@@ -83,7 +83,7 @@ def as_recording(
         return Recording(Path(audio).expanduser(), os.fspath(audio))
     if clip and clip.bands:
         return from_array(audio, sample_rate or clip.rate_hz, is_map=True)
-    first = audio[0] if isinstance(audio, Sequence) and len(audio) else None
+    first = audio[0] if isinstance(audio, Sequence) and len(audio) else 0
     is_list = isinstance(first, str | os.PathLike) or np.size(first) > limits.CHANNELS
     if is_list or np.ndim(audio) > 2 or max(np.shape(audio)[1:], default=0) > limits.CHANNELS:
         raise InputError(

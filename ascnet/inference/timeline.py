@@ -49,7 +49,9 @@ def segments(
     overlap = clip_s / hop_s  # the number of clips that hear each moment
     states = _without_changes(decider.clip_states(prediction), scores, decider, overlap)
     states = _shared(states, int(overlap / 2 + 1e-6))
-    names, confidences, first = [], [], 0
+    names: list[str] = []
+    confidences: list[float] = []
+    first = 0
     for state, run in itertools.groupby(states.tolist()):
         own = scores[first : (first := first + len(list(run)))]
         path = own.argmax(axis=1) if state else likeliest_path(own, smoothing * overlap)
@@ -95,7 +97,7 @@ def _to_the_second(
 ) -> list[float]:
     """A clip with any sound is no silence, so silence takes the quiet seconds beside it."""
     moved = list(edges)
-    for number in np.flatnonzero(silent):
+    for number in itertools.compress(itertools.count(), silent):
         first, end = math.ceil(edges[number]), math.floor(edges[number + 1])
         if first >= end:
             continue

@@ -20,7 +20,7 @@ from ascnet.inference.periods import Period
 from ascnet.pipelines.support.progress import warn
 from ascnet.report.plots import styled
 
-Colour = tuple[float, ...]
+Colour = tuple[float, float, float, float]
 STATE_COLOURS = {UNKNOWN: "#4b535c", SILENCE: "#cfd5db"}
 # Matplotlib's twenty, the strong ones first, without the greys that the states have.
 _PAIRS = [matplotlib.colormaps["tab20"](n) for n in range(20) if n not in (14, 15)]
