@@ -46,6 +46,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except ModuleNotFoundError as error:  # as in the small install for `listen`
+        _fail(f"This needs {error.name}, which is not installed. Run `pip install .` in full.")
     except MemoryError:
         _fail("Out of memory. In training, lower training.batch_size or clips.length_s.")
 

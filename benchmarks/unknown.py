@@ -35,7 +35,14 @@ RATE = 44_100
 class Summarised:
     """A corpus's cached maps, summarised."""
 
-    def __init__(self, manifest: Path, system: str, clips: dict | None = None) -> None:
+    def __init__(
+        self,
+        manifest: Path,
+        system: str,
+        clips: dict | None = None,
+        like: "Summarised | None" = None,
+    ) -> None:
+        """With `like`, its maps are those of that corpus's model."""
         from ascnet.training.familiarity import sampled_summaries
         from ascnet.training.members import extract_features
 
@@ -43,7 +50,10 @@ class Summarised:
         with silenced():
             survey = read_corpus([manifest], request.run_settings())
             survey = with_groups_and_folds(survey, request.run_settings())
-            self.experiment, self.dataset = extract_features(Experiment.plan(survey, request))
+            experiment = Experiment.plan(survey, request)
+            if like:
+                experiment = replace(experiment, plans=like.experiment.plans)
+            self.experiment, self.dataset = extract_features(experiment)
         self.spec = next(iter(self.experiment.plans.values())).spec
         self.labels = np.array(self.dataset.corpus.column("label"))
         self.rows = sampled_summaries(self.dataset, self.spec, np.arange(len(self.labels)), 10**6)
@@ -72,14 +82,19 @@ def by_corpus(data: Path, system: str, folds: list[int] | None, pairs: int) -> N
     ten, twenty = (Summarised(data / f"{name}.csv", system, clips) for name in ("esc10", "esc20"))
     random, classes = np.random.default_rng(0), sorted(set(ten.labels))
     twos = random.permutation(list(itertools.combinations(classes, 2)))[:pairs].tolist()
+    # ESC-20 is at 16 kHz, and each model hears the other corpus through its own front end.
+    as_ten, as_twenty = (
+        Summarised(data / f"{name}.csv", system, clips, like)
+        for name, like in (("esc20", ten), ("esc10", twenty))
+    )
     trials = [
-        ("ESC-10 against ESC-20", ten, [classes], twenty),
-        ("ESC-20 against ESC-10", twenty, [sorted(set(twenty.labels))], ten),
-        (f"two ESC-10 classes against ESC-20 ({len(twos)} pairs)", ten, twos, twenty),
+        ("ESC-10 against ESC-20", ten, [classes], as_ten),
+        ("ESC-20 against ESC-10", twenty, [sorted(set(twenty.labels))], as_twenty),
+        (f"two ESC-10 classes against ESC-20 ({len(twos)} pairs)", ten, twos, as_ten),
     ]
     steady = [one for one in classes if one in ("chainsaw", "helicopter", "rain", "sea_waves")]
     twos = [list(two) for two in itertools.combinations(steady, 2)]
-    trials.append(("two steady ESC-10 classes against ESC-20", ten, twos, twenty))
+    trials.append(("two steady ESC-10 classes against ESC-20", ten, twos, as_ten))
     if system == "scratch":
         tut = Summarised(data / "tut2016" / "clips.csv", system)
         scenes = random.permutation(sorted(set(tut.labels))).reshape(-1, 3)

@@ -10,6 +10,7 @@ from ascnet.pipelines.features.weights import NoWeightsError, load_weights
 
 RATE_HZ = FEATURES["audioset"].rate_hz
 LOWEST_RATE_HZ, SHORTEST_CLIP_S = 8000, 0.1
+PASSBAND = 0.92  # of the band that a rate allows: a resampler or a recorder fades out above this
 MEMBER = "head"
 # Settings that mean something only to a network that is trained.
 TRAINING_SECTIONS = ("features", "augmentation", "gan", "network", "training")
@@ -18,12 +19,16 @@ TRAINING_SECTIONS = ("features", "augmentation", "gan", "network", "training")
 def pretrained(profile: Profile, clip_s: float) -> dict[str, Any]:
     """A head solved on a frozen backbone. It calibrates itself, and costs little to repeat."""
     channels = "avediff" if profile.channels > 1 else "mono"
+    member: dict[str, Any] = {"system": f"audioset-{channels}-degrade-ridge"}
+    if profile.rate_hz < RATE_HZ:
+        # Or a known sound from a better recorder would be strange to it, for its upper bands alone.
+        member["features"] = {"cutoff_hz": max(PASSBAND * profile.rate_hz / 2, 1000)}
     return {
         **({} if profile.has_folds else {"fold": "all", "refit": True}),
         "clips": {"sample_rate_hz": RATE_HZ},
         "split": {"inner_folds": 2},  # so that every training recording gets a held-out score
         "fusion": {"calibrate": False},
-        "members": {MEMBER: {"system": f"audioset-{channels}-degrade-ridge"}},
+        "members": {MEMBER: member},
     }
 
 

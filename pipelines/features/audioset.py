@@ -28,7 +28,7 @@ LEAST_LOW_SHARE = 1e-3  # of all bands' mean power, for a clip that has nothing 
 LEVEL_BANDS = int((EDGES_HZ[2:] < 3500).sum())  # so that a low-pass leaves the level alone
 STATISTICS_BANDS, IMAGE_BANDS = 64, 16
 NARROWEST_IMAGE = 1e-3  # side over middle; all that is narrower counts as mono
-TELEPHONE_GAINS = np.interp(EDGES_HZ[1:-1], [3700, 4000], [1, 0]).astype(np.float32)
+TELEPHONE_HZ, FADE_FROM = 4000, 0.925  # a low-pass fades out from this share of its cutoff
 
 
 def mel_power(waveforms: tf.Tensor, channels: str) -> tf.Tensor:
@@ -77,7 +77,7 @@ def audioset(waveforms: tf.Tensor, spec: MapSpec, backbone: keras.Model) -> tf.T
     level = tf.reduce_mean(spectrum[..., :LEVEL_BANDS], axis=3, keepdims=True)
     level = tf.maximum(level, LEAST_LOW_SHARE * tf.reduce_mean(spectrum, axis=3, keepdims=True))
     gain = LEVEL / tf.maximum(level, SILENT_LEVEL)
-    power *= gain * TELEPHONE_GAINS if spec.degraded else gain
+    power *= gain * _low_pass(spec)
     if power.shape[1] < channels:  # mono has no side
         power = tf.concat([power, tf.zeros_like(power)], axis=1)
 
@@ -87,6 +87,12 @@ def audioset(waveforms: tf.Tensor, spec: MapSpec, backbone: keras.Model) -> tf.T
     windows = tf.reshape(tf.transpose(windows, [0, 2, 1, 3]), [-1, channels, frames, BANDS])
     values = accelerated(functools.partial(_values, backbone), backbone, windows, "audioset")
     return tf.reduce_mean(tf.reshape(values, [-1, count, value_count(spec), 1]), 1, keepdims=True)
+
+
+def _low_pass(spec: MapSpec) -> np.ndarray:
+    """Each band's gain."""
+    cutoff_hz = min(spec.cutoff_hz or RATE_HZ, TELEPHONE_HZ if spec.degraded else RATE_HZ)
+    return np.interp(EDGES_HZ[1:-1], [FADE_FROM * cutoff_hz, cutoff_hz], [1, 0]).astype(np.float32)
 
 
 def _values(backbone: keras.Model, power: tf.Tensor) -> tf.Tensor:

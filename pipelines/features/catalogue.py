@@ -37,6 +37,8 @@ class FeatureSettings(Section):
     """Average the power over this long; 0 for never. Frame-wise classifiers default to 0.5."""
     range_db: float = Field(default=0, ge=0, le=150)
     """Make the map relative to the clip's level, with a floor this far below; 0 for absolute."""
+    cutoff_hz: float | None = Field(default=None, ge=1000)
+    """audioset: hear nothing above this. `pretrained` sets it for a corpus of a low rate."""
 
 
 class MapSpec(Section):
@@ -58,6 +60,7 @@ class MapSpec(Section):
     probe: str = ""  # for a user's feature, a hash of what it makes of a fixed signal
     weights: str = ""  # the digest of the backbone's checkpoint
     widths: Widths = ()  # of the backbone's layers
+    cutoff_hz: float = 0  # above which the backbone hears nothing
     degraded: bool = False  # the backbone's feature of a mono copy at a telephone's rate
 
     @property
@@ -173,6 +176,7 @@ def check_request(name: str, channels: str, settings: FeatureSettings) -> None:
         **dict.fromkeys(["window_ms", "hop_ms", "fft_size"], "window" in feature.framing(48_000)),
         "average_s": feature.has_time_axis and not feature.function,
         "range_db": feature.has_mel_bands,
+        "cutoff_hz": feature.transform == "audioset",
     }
     for key, applicable in applies.items():
         if getattr(settings, key) and not applicable:
@@ -205,6 +209,7 @@ def map_spec(name: str, channels: str, settings: FeatureSettings, clip: ClipForm
         wavelet_width=settings.wavelet_width,
         average_frames=min(max(average_frames, 1), clip.length // hop),
         range_db=settings.range_db,
+        cutoff_hz=settings.cutoff_hz or 0,
         **fields,
     )
 

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from sklearn.model_selection import GroupKFold, cross_val_score
 
 import ascnet
@@ -46,6 +47,19 @@ def test_the_model_needs_no_checkpoint_and_gives_the_heads_answers(solved, manif
     found = solved.model.predict(path)
     assert found == pytest.approx(scores["probabilities"][0], abs=0.05)  # one left its group out
     assert found == pytest.approx(solved.model.predict(*soundfile.read(path)), abs=1e-5)
+
+
+def test_a_model_of_a_low_rate_ignores_what_its_corpus_could_not_hold(solved, tone):
+    waveform = soxr.resample(tone("low", 50) + tone("middle", 51), 16_000, 48_000)
+    whistle = 0.05 * np.sin(2 * np.pi * 12_000 * np.arange(48_000) / 48_000)[:, None]
+    clean, wide = (solved.model.predict(one, 48_000) for one in (waveform, waveform + whistle))
+    assert wide == pytest.approx(clean, abs=0.01)
+    assert (
+        solved.model.classify(
+            soxr.resample(tone("low", 52), 16_000, 48_000) + whistle, 48_000
+        ).label
+        == "low"
+    )
 
 
 def test_a_run_keeps_the_system_that_it_began_with(
