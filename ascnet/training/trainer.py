@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from ascnet.config.plans import MemberPlan
 from ascnet.networks.building import STANDARDISE, build_network, clip_outputs, seeded
+from ascnet.networks.precision import without_tf32
 from ascnet.pipelines.augmentation import ORDER, Augmenter
 from ascnet.pipelines.batches import Batches, Examples
 from ascnet.pipelines.features.layers import Deltas
@@ -102,6 +103,7 @@ class Trainer:
         self.network.set_weights(model.network.get_weights())
         return history
 
+    @without_tf32()
     def score(self, store: MapStore, clips: np.ndarray) -> np.ndarray:
         """The probabilities of these clips of the store, (clips, classes)."""
         parts = [self._score(store.whole(some)).numpy() for some in _in_passes(store, clips)]
