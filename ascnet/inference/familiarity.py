@@ -38,11 +38,17 @@ class Reference:
     centres: np.ndarray  # (classes, values + 1), whitened
 
     def familiarity(self, summaries: Any, ops: Any = np) -> Any:
-        """Minus the log of the squared distance, (clips,). `ops` is NumPy or `keras.ops`."""
+        """(clips,): minus the log squared distance to the nearest class, plus its mean over all.
+
+        A known sound is nearer to one class than to the rest. That mean counts for less where
+        there are few classes, and for nothing with two. `ops` is NumPy or `keras.ops`.
+        """
         points = whitened(placed(summaries, self.mean, self.scale, ops), self.axes, ops)
         own, theirs = (ops.sum(ops.square(x), axis=1) for x in (points, self.centres))
-        nearest = ops.min(theirs - 2 * ops.matmul(points, ops.transpose(self.centres)), axis=1)
-        return -ops.log(ops.maximum(own + nearest, TINY))
+        products = ops.matmul(points, ops.transpose(self.centres))
+        logs = ops.log(ops.maximum(own[:, None] + theirs - 2 * products, TINY))  # (clips, classes)
+        share = max(0, 1 - 2 / self.centres.shape[0])
+        return share * ops.mean(logs, axis=1) - ops.min(logs, axis=1)
 
 
 def placed(summaries: Any, mean: Any, scale: Any, ops: Any = np) -> Any:

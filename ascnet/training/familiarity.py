@@ -25,7 +25,7 @@ AXES = 32
 # Of the variance within classes: an axis with much less is left as it is. Statistics of bands have
 # few axes, and those are the ones on which foreign sounds differ too.
 SHRINKAGE, STATISTICS_SHRINKAGE = 0.02, 0.3
-VARIANCE_FLOOR = 0.1  # of its block's mean variance
+VARIANCE_FLOOR, STATISTICS_FLOOR = 2, 0.1  # of its block's mean variance
 QUIET_PERCENTILE, BELOW_PEAK_DB = 2, 15  # steady noise peaks about 13 dB above its level
 SCRAP = 1 / 8  # of a clip
 
@@ -49,7 +49,10 @@ def fit_with_threshold(
         for column in ("label", "group")
     )
     fit = functools.partial(
-        fit_reference, blocks=[(slice(None), 1)], shrinkage=STATISTICS_SHRINKAGE
+        fit_reference,
+        blocks=[(slice(None), 1)],
+        shrinkage=STATISTICS_SHRINKAGE,
+        floor=STATISTICS_FLOOR,
     )
     if spec.transform == "audioset":
         blocks = [(blocks_of(spec)[name], weight) for name, weight in BLOCK_WEIGHTS.items()]
@@ -65,13 +68,14 @@ def fit_reference(
     labels: np.ndarray,
     blocks: Sequence[tuple[slice, float]],
     shrinkage: float = SHRINKAGE,
+    floor: float = VARIANCE_FLOOR,
 ) -> Reference:
     """From (clips, values) and class numbers. Each block of values has a weight."""
     mean, variance = summaries.mean(axis=0), summaries.var(axis=0, dtype=np.float64)
     scale = np.zeros_like(mean)
     for block, weight in blocks:
         own = variance[block]
-        scale[block] = np.sqrt(weight / len(own) / (own + VARIANCE_FLOOR * own.mean() + 1e-20))
+        scale[block] = np.sqrt(weight / len(own) / (own + floor * own.mean() + 1e-20))
     points = placed(summaries, mean, scale)
     _, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
     sums = np.add.reduceat(points[np.argsort(labels)], np.cumsum(counts) - counts)

@@ -38,8 +38,8 @@ def test_familiarity_is_a_shrunk_mahalanobis_distance():
     centres = np.array([points[labels == label].mean(0) for label in range(3)])
     within = np.cov((points - centres[labels]).T, bias=True)
     inverse = np.linalg.inv(np.eye(13) + within / (SHRINKAGE * within.trace()))
-    distances = cdist(queries, centres, "mahalanobis", VI=inverse).min(1)
-    assert reference.familiarity(new) == pytest.approx(-np.log(distances**2), abs=1e-3)
+    logs = np.log(cdist(queries, centres, "mahalanobis", VI=inverse) ** 2)
+    assert reference.familiarity(new) == pytest.approx(logs.mean(1) / 3 - logs.min(1), abs=1e-3)
 
 
 @pytest.mark.parametrize(("classes", "groups"), [(2, 200), (500, 2000)])
