@@ -28,7 +28,7 @@ from ascnet.pipelines.corpora.survey import check_stretches
 from ascnet.pipelines.support.errors import InputError, suggestion
 from ascnet.pipelines.support.outputs import check_output, output
 from ascnet.pipelines.support.progress import say, warn
-from ascnet.pipelines.support.storage import open_text
+from ascnet.pipelines.support.storage import open_text, writing
 
 MOST_PLOTTED = 40
 NO_START = "neither its name (as in 20260514_063000.wav) nor its metadata says when it began"
@@ -174,7 +174,10 @@ def _write(items: Iterable[Item], chosen: Format, out: Path | None) -> None:
         chosen.write(items, sys.stdout)
         return
     # A file without a name, so that a kill in hours of work leaves no half of the output behind.
-    with tempfile.TemporaryFile("w+", -1, "utf-8", "", errors="backslashreplace") as text:
+    with (
+        writing(out),
+        tempfile.TemporaryFile("w+", -1, "utf-8", "", errors="backslashreplace") as text,
+    ):
         chosen.write(items, text)
         text.seek(0)
         with output("predict", out) as partial, open_text(partial) as file:

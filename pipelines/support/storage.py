@@ -28,12 +28,20 @@ def replacing(target: Path) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}{target.suffix}")
     try:
-        yield partial
-        partial.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(target)) from error
+        with writing(target):
+            yield partial
+            partial.replace(target)
     finally:
         remove(partial)
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[None]:
+    """An `OSError` in the block names `target`, not some temporary file."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(target)) from error
 
 
 def remove(path: Path) -> None:

@@ -92,7 +92,9 @@ def test_training_goes_on_as_the_disk_gets_room(finished, train, monkeypatch, tm
 )
 def test_a_full_disk_spares_earlier_output(command, finished, manifest, cli, tmp_path):
     def contents():
-        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+        # A failed `predict` keeps its journal, so that the next one goes on.
+        files = set(tmp_path.rglob("*")) - set(tmp_path.glob(".unfinished-*"))
+        return {path: path.read_bytes() for path in files if path.is_file()}
 
     places = {"RUN": str(finished), "DATA": str(manifest)}
     words = [places.get(word, word.replace("OUT", str(tmp_path))) for word in command.split()]

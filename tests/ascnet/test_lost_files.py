@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ascnet
-from ascnet.training import members
+from ascnet.training import trained
 
 DCNN = "logmel-mono-none-dcnn"
 
@@ -108,7 +108,7 @@ def test_an_interrupted_overwrite_keeps_the_old_run_and_goes_on(train, tone, tmp
 
     before = predicted()
     with monkeypatch.context() as patched:
-        patched.setattr(members, "joined", interrupt)  # once the network is trained
+        patched.setattr(trained, "joined", interrupt)  # once the network is trained
         assert train("--overwrite", seed=1).status == 130
     np.testing.assert_array_equal(predicted(), before)
     result = train(seed=1)

@@ -99,6 +99,8 @@ def test_two_clips_a_class_are_scored_and_one_is_trained_on(clips, weights, tone
     assert result.status == 0, result.err
     assert ("it has no score" if clips == 1 else "on 6 test recordings") in result.out
     assert "already finished" in cli(*train).err
+    if clips == 1:
+        assert "Nothing can be held out" in cli(*train, "--system", "scratch").err
     model = ascnet.load(tmp_path / "run")
     assert [model.predict(tone(label, 99), 16_000).argmax() for label in LABELS] == [0, 1, 2]
 

@@ -14,6 +14,7 @@ from ascnet.config.settings import Member, Settings, TrainingSettings
 from ascnet.pipelines.support.errors import InputError
 from ascnet.training.schedules import Schedule
 from ascnet.tuning.spaces import SearchSettings
+from tests.checkpoints import write_checkpoint
 
 STEREO = Profile(48_000, 2, 0, (10.0,) * 100)
 MONO = Profile(16_000, 1, 0, (4.98,) * 100)
@@ -43,7 +44,8 @@ def test_flags_beat_the_file_which_beats_the_preset():
 
 
 @pytest.mark.parametrize("name", PRESETS)
-def test_a_presets_saved_settings_give_the_same_run(name):
+def test_a_presets_saved_settings_give_the_same_run(name, monkeypatch, tmp_path):
+    monkeypatch.setenv("ASCNET_WEIGHTS", str(write_checkpoint(tmp_path / "random.pt")))
     settings = Request([name], epoch_cap=3).resolve(STEREO)
     assert Request(layers=[tomllib.loads(to_toml(settings))]).resolve(MONO) == settings
     assert {

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from ascnet.pipelines.corpora.corpus import Corpus, Recording
 from ascnet.pipelines.corpora.opening import open_labelled
 from ascnet.pipelines.corpora.splits import grouped_folds, link, split_fold, with_folds
-from ascnet.pipelines.support.errors import InputError
 
 
 def corpus_of(pairs):
@@ -27,10 +26,7 @@ def split_of(corpus, fold, inner_folds=0):
     st.sampled_from([0, 3]),
 )
 def test_no_group_is_on_two_sides_and_every_class_trains(pairs, inner_folds):
-    try:
-        corpus = with_folds(corpus_of(pairs), 5, 0)
-    except InputError:
-        return
+    corpus = with_folds(corpus_of(pairs), 5, 0)
     labels, groups = np.array(corpus.column("label")), np.array(corpus.column("group"))
     tested = []
     for fold in corpus.folds:
@@ -41,7 +37,8 @@ def test_no_group_is_on_two_sides_and_every_class_trains(pairs, inner_folds):
             assert sorted(np.concatenate(sides)) == list(range(len(pairs)))
             assert sum(len(set(groups[side])) for side in sides) == len(set(groups))
             assert set(labels[part.train]) == set(labels)
-    assert len(tested) == len(set(tested)) > 0
+    assert len(tested) == len(set(tested))
+    assert tested or corpus.folds == (1,)
 
 
 def test_folds_are_stratified():
@@ -67,9 +64,9 @@ def test_a_group_listed_on_both_sides_does_not_train():
     )
 
 
-def test_one_group_a_class_cannot_be_scored():
-    with pytest.raises(InputError, match="Nothing can be held out"):
-        with_folds(corpus_of([(0, 0), (0, 0), (1, 1)]), 5, 0)
+def test_one_group_a_class_only_trains():
+    corpus = with_folds(corpus_of([(0, 0), (0, 0), (1, 1)]), 5, 0)
+    assert [recording.sides for recording in corpus.recordings] == [{1: "train"}] * 3
 
 
 def test_the_official_tau_2019_lists(real_data):
