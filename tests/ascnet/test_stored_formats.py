@@ -5,6 +5,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import ascnet
@@ -24,6 +25,25 @@ def test_a_run_and_its_exports_in_format_1(tone, cli, tmp_path):
     for name in ("run", "rebuilt", "model.tflite", "saved_model"):
         found = ascnet.load(tmp_path / name).predict(tone("low", 7) + tone("high", 8), 16_000)
         assert found == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_run_and_its_export_in_format_2(tone, cli, tmp_path):
+    unpack("format2.zip", tmp_path)
+    expected = json.loads((tmp_path / "expected.json").read_text())
+    rebuilding = cli("fuse", tmp_path / "run", "--fusion", "average", "--out", tmp_path / "rebuilt")
+    assert rebuilding.status == 0, rebuilding.err
+    for name in ("run", "model.tflite"):
+        found = ascnet.load(tmp_path / name).predict(tone("low", 7) + tone("high", 8), 16_000)
+        assert found == pytest.approx(expected, abs=1e-3)
+    for name in ("run", "rebuilt", "model.tflite"):
+        model = ascnet.load(tmp_path / name)
+        sounds = [
+            tone("low", 99),
+            0 * tone("low", 99),
+            np.random.default_rng(0).normal(0, 0.3, 16_000),
+        ]
+        labels = [model.classify(sound, 16_000).label for sound in sounds]
+        assert labels == ["low", "silence", "unknown"]
 
 
 def test_a_tuning_job_in_format_1_keeps_its_trials(manifest, cli, tmp_path):
