@@ -4,10 +4,10 @@ import base64
 import json
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ascnet.pipelines.audio.content import Content
 from ascnet.pipelines.audio.files import Stamp
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.support.progress import say
-from ascnet.pipelines.support.storage import digest_of
+from ascnet.pipelines.support.storage import digest_of, writing
 from ascnet.version import VERSION
 
 KEY_LENGTH = len(digest_of(None))
@@ -31,8 +31,8 @@ def resuming(predictor: Predictor, model: list[Stamp], out: Path) -> Iterator[Pr
     # All else that a command may change is applied to the clips' outputs afterwards.
     setting = [VERSION, list(map(repr, model)), predictor.outputs, predictor.hop, predictor.metered]
     try:
-        with path.open("a+b") as file:
-            yield replace(predictor, keeper=Journal(file, digest_of(setting)))
+        with closing(Journal(path, digest_of(setting))) as journal:
+            yield replace(predictor, keeper=journal)
     except BaseException:
         if path.exists() and path.stat().st_size:
             say("Stopped. The finished files are kept; run the same command again to go on.")
@@ -45,11 +45,12 @@ def resuming(predictor: Predictor, model: list[Stamp], out: Path) -> Iterator[Pr
 class Journal:
     """A line per finished job: a key for the model, the options and the files, then the results."""
 
-    def __init__(self, file: BinaryIO, setting: str) -> None:
-        self._file, self._setting, self._lock = file, setting, threading.Lock()
+    def __init__(self, path: Path, setting: str) -> None:
+        self._path, self._setting, self._lock = path, setting, threading.Lock()
+        self._file = path.open("a+b")
         self._places: dict[bytes, int] = {}
-        place = file.seek(0)
-        for line in file:
+        place = self._file.seek(0)
+        for line in self._file:
             self._places[line[:KEY_LENGTH]], place = place + KEY_LENGTH, place + len(line)
         if self._places:
             say("Going on from an earlier run, for the files that have not changed.")
@@ -64,10 +65,15 @@ class Journal:
         results = work()
         encoded = [_encoded(one) for one in results if isinstance(one, Prediction)]
         if len(encoded) == len(job):
-            with self._lock:
+            with self._lock, writing(self._path):
                 self._file.write(b"\n" + key + json.dumps(encoded).encode())
                 self._file.flush()
         return results
+
+    def close(self) -> None:
+        # On a full disk, closing tries the failed write again.
+        with writing(self._path):
+            self._file.close()
 
 
 def _identity(recording: Any) -> str:

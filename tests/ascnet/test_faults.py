@@ -84,6 +84,7 @@ def test_training_goes_on_as_the_disk_gets_room(finished, train, monkeypatch, tm
     "command",
     [
         "predict RUN DATA --out OUT/labels.csv",
+        "predict RUN DATA --format audacity --out OUT",
         "evaluate RUN --data DATA --out OUT",
         "export RUN --out OUT/saved_model",
         "export RUN --out OUT/model.tflite",
