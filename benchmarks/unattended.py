@@ -26,7 +26,7 @@ from ascnet.inference.journal import resuming
 from ascnet.inference.model import from_keras
 from ascnet.pipelines.corpora.opening import open_inputs
 
-RATE, PIECE_S, REPEATS = 48_000, 0.02, 3
+RATE, PIECE_S, REPEATS = 48_000, 0.02, 9
 
 
 def cost(run: Path, folder: Path) -> None:
