@@ -73,11 +73,10 @@ def noise(seconds: float, rate: int, channels: int, seed: int = 0) -> np.ndarray
 
 def write_corpus(folder: Path, files: int) -> Path:
     """Ten classes of distinct files like TAU's: ten seconds of 24-bit stereo at 48 kHz."""
-    samples = noise(10 + files / 48_000 + 1, 48_000, 2)
     for index in range(files):
         path = folder / "corpus" / f"class{index % 10}" / f"{index}.wav"
         path.parent.mkdir(parents=True, exist_ok=True)
-        soundfile.write(path, samples[index : index + 480_000], 48_000, "PCM_24")
+        soundfile.write(path, noise(10, 48_000, 2, index), 48_000, "PCM_24")
     return folder / "corpus"
 
 
