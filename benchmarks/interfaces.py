@@ -1,6 +1,6 @@
 """Each command, Python and both exports, on varied input: python -m benchmarks.interfaces
 
-Commands are timed from process start. The model is `auto`, with ten-second stereo clips.
+Commands are timed from process start. The model is `pretrained`, with ten-second stereo clips.
 """
 
 import os
@@ -47,14 +47,14 @@ def timed(*arguments: object) -> None:
 
 
 def learning() -> None:
-    timed("train", "--data", "corpus", "--epochs", 1, "--out", "run")
-    timed("train", "--data", "corpus", "--epochs", 1, "--out", "run")
-    timed("fuse", "run", "--fusion", "weighted", "--out", "fused")
+    for _ in range(2):  # The second finds the run finished.
+        timed("train", "--data", "corpus", "--system", "pretrained", "--out", "run")
+    timed("train", "--data", "corpus", "--system", "scratch", "--epochs", 1, "--out", "scratch")
+    timed("fuse", "scratch", "--fusion", "weighted", "--out", "fused")
     timed("tune", "--data", "corpus", "--epochs", 1, "--trials", 2, "--out", "job")
     for data in (MIXED, MANY):
         timed("check", "--data", data)
-        timed("train", "--data", data, "--epochs", 1)
-    timed("fuse", max(Path("runs").iterdir(), key=os.path.getmtime), "--out", "fused-many")
+        timed("train", "--data", data, "--system", "pretrained")
     for system in ("scalogram-avediff-acgan-dcnn", "scalogram-avediff-cvae-dcnn"):
         timed("train", "--data", "corpus", "--system", system, "--epochs", 5)
 
@@ -62,6 +62,7 @@ def learning() -> None:
 def using() -> None:
     for export in MODELS[1:]:
         timed("export", "run", "--out", export)
+    timed("export", "run", "--format", "mediapipe", "--out", "mediapipe.tflite")
     for model in MODELS:
         for name in (SINGLE_FILES[0][0], MIXED, MANY):
             timed("predict", model, name)
@@ -71,6 +72,9 @@ def using() -> None:
     timed("evaluate", "run", "--data", MIXED, "--out", "evaluation")
     for name in (SINGLE_FILES[0][0], MIXED, MANY):
         timed("features", name, "--feature", "fbank", "--out", "maps")
+    for name in (MIXED, HOUR):
+        timed("embed", name, "--out", "embeddings.npz")
+        timed("review", name, "--model", "run", "--out", "review.html")
     for command in ("--help", "systems", "cache"):
         timed(command)
 
@@ -78,6 +82,7 @@ def using() -> None:
 def in_python() -> None:
     waveforms = {name: (noise(s, rate, c), rate) for name, s, rate, c in SINGLE_FILES[:2]}
     calls = {"compute_features": partial(library.compute_features, feature="fbank")}
+    calls["embed"] = library.embed
     calls |= {f"{path}: predict": library.load(path).predict for path in MODELS}
     for title, call in calls.items():
         started = time.perf_counter()
