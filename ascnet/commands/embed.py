@@ -10,6 +10,7 @@ import typer
 from ascnet.commands import options
 from ascnet.inference.embedder import CLIP_S, backbone_predictor
 from ascnet.inference.model import load, predict_one
+from ascnet.pipelines.audio.clips import clip_ends
 from ascnet.pipelines.corpora.opening import open_inputs
 from ascnet.pipelines.corpora.survey import check_stretches
 from ascnet.pipelines.support.errors import InputError
@@ -45,7 +46,7 @@ def command(
         embeddings.append(rows := prediction.clips["embedding"])
         names += [recording.name] * len(rows)
         seconds, clip_s = prediction.content.seconds, predictor.card.clip.seconds
-        ends = np.minimum(clip_s * np.arange(1, len(rows) + 1), seconds)  # see `cut`
+        ends = clip_ends(len(rows), clip_s, seconds)
         spans.append(recording.start_s + np.c_[np.maximum(ends - clip_s, 0), ends])
     start, end = np.concatenate(spans).T
     with output("embed", out) as partial:

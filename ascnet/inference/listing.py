@@ -9,6 +9,7 @@ import numpy as np
 from ascnet.inference.card import Card
 from ascnet.inference.decisions import SILENCE, Decider
 from ascnet.inference.predictor import Outputs, Predictor
+from ascnet.pipelines.audio.clips import clip_ends
 from ascnet.pipelines.audio.spectrogram import spectrogram_db
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.corpora.survey import check_stretches
@@ -91,7 +92,7 @@ def _projection(values: int) -> np.ndarray:
 def _stretches(recording: Recording, count: int, length_s: float, clip_s: float) -> list[Recording]:
     if count == 1:
         return [recording]
-    ends = recording.start_s + np.minimum(clip_s * np.arange(1, count + 1), length_s)  # see `cut`
+    ends = recording.start_s + clip_ends(count, clip_s, length_s)
     return [
         replace(recording, start_s=round(e - clip_s, 6), end_s=round(e, 6)) for e in ends.tolist()
     ]

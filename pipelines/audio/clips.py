@@ -109,3 +109,8 @@ def _resample(
     for block in blocks:
         yield stream.resample_chunk(block)
     yield stream.resample_chunk(np.empty((0, channels), np.float32), last=True)
+
+
+def clip_ends(count: int, clip_s: float, seconds: float) -> np.ndarray:
+    """When each of `cut`'s clips ends, without a hop. None ends after the recording does."""
+    return np.minimum(clip_s * np.arange(1, count + 1), seconds)
