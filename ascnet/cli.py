@@ -22,6 +22,7 @@ COMMANDS = {
     "embed": "Write an embedding for each clip of some recordings.",
     "evaluate": "Score a model on labelled recordings that it did not train on.",
     "fuse": "Combine the members of finished runs into one model, without training.",
+    "distil": "Teach one small network from a run. Also spelled distill.",
     "tune": "Search for better settings on validation clips; write DIR/best.toml.",
     "export": "Write a model that takes a waveform and runs without ascnet.",
     "features": "Write feature maps of shape (frames, bands, channels).",
@@ -40,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be valid text
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     words = list(sys.argv[1:] if arguments is None else arguments)
+    words[:1] = ["distil" if word == "distill" else word for word in words[:1]]
     try:
         _application(words[:1])(words, prog_name="ascnet")
     except InputError as error:

@@ -15,7 +15,7 @@ from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.filterbanks import mel_centres_hz
 
 Batch = dict[str, tf.Tensor]  # maps (batch, frames, bands, channels), labels, domains
-ORDER = ("vary", "degrade", "mixstyle", "mixmask", "specaugment", "mixup")
+ORDER = ("vary", "degrade", "mixstyle", "mixmask", "specaugment", "mixup", "roll")
 LOWEST_CUTOFF_HZ = 3600  # an 8 kHz file
 COLOUR_CURVES = 4
 SPECAUGMENT_MASKS, BETA_QUANTILES = 512, 4096
@@ -40,6 +40,15 @@ class Augmenter:
         share = _beta(self.settings.mixup_alpha, batch["maps"], seeds[0])
         shares = {"maps": share, "labels": share[..., 0, 0], "domains": share[..., 0, 0]}
         return {key: _blend(batch[key], shares[key]) for key in shares}
+
+    def roll(self, batch: Batch, seeds: list[tf.Tensor]) -> Batch:
+        frames = batch["maps"].shape[1]
+        shifts = tf.random.stateless_uniform(
+            [batch["maps"].shape[0], 1], seeds[0], 0, frames, tf.int32
+        )
+        return {
+            "maps": tf.gather(batch["maps"], (tf.range(frames) + shifts) % frames, batch_dims=1)
+        }
 
     def mixmask(self, batch: Batch, seeds: list[tf.Tensor]) -> Batch:
         maps = batch["maps"]

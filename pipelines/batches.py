@@ -22,6 +22,7 @@ class Examples:
     clips: np.ndarray
     labels: np.ndarray
     domains: np.ndarray
+    answers: np.ndarray | None = None  # a teacher's probabilities, learned in place of `labels`
 
     def __len__(self) -> int:
         return len(self.clips)
@@ -29,7 +30,16 @@ class Examples:
     def at_most(self, count: int) -> "Examples":
         """An evenly spread sample."""
         kept = np.linspace(0, len(self) - 1, min(count, len(self))).astype(int)
-        return Examples(self.store, self.clips[kept], self.labels[kept], self.domains[kept])
+        answers = None if self.answers is None else self.answers[kept]
+        return Examples(
+            self.store, self.clips[kept], self.labels[kept], self.domains[kept], answers
+        )
+
+    def targets(self, rows: np.ndarray, classes: int) -> np.ndarray:
+        """(rows, classes) of probabilities."""
+        if self.answers is None:
+            return np.equal.outer(self.labels[rows], np.arange(classes)).astype(np.float32)
+        return self.answers[rows]
 
 
 @dataclass(frozen=True)
@@ -71,16 +81,16 @@ class Batches:
             epoch, row = divmod(int(step), self.steps_per_epoch)
             chosen, starts = (values[row, replica::replicas] for values in order(epoch))
             maps = examples.store.crops(examples.clips[chosen], starts - margin, shape[1])
-            return maps, examples.labels[chosen], examples.domains[chosen]
+            return maps, examples.targets(chosen, self.classes), examples.domains[chosen]
 
         def batch_at(index: tf.Tensor) -> Batch:
             step, replica = index // len(own), index % len(own) + own.start
             maps, labels, domains = tf.numpy_function(
-                read, [step, replica], [tf.float32, tf.int64, tf.int64], stateful=False
+                read, [step, replica], [tf.float32, tf.float32, tf.int64], stateful=False
             )
             batch = {
                 "maps": tf.ensure_shape(maps, shape),
-                "labels": tf.one_hot(tf.ensure_shape(labels, shape[:1]), self.classes),
+                "labels": tf.ensure_shape(labels, (shape[0], self.classes)),
                 "domains": tf.one_hot(tf.ensure_shape(domains, shape[:1]), max(self.domains, 1)),
             }
             seed = tf.stack([self.seed, step * replicas + replica])

@@ -1,6 +1,7 @@
 """`ascnet export`."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -22,12 +23,13 @@ def command(
         typer.Option("--format", help="By default savedmodel, or litert for a .tflite file."),
     ] = None,
     quantise: Annotated[
-        bool, typer.Option("--quantise", "--quantize", help="A .tflite file with 8-bit weights.")
+        bool, typer.Option("--quantise", "--quantize", help="A .tflite file in 8 bits.")
     ] = False,
     check_on: Annotated[
         list[str] | None,
         typer.Option(metavar="INPUT", help="Recordings on which to compare it with the source."),
     ] = None,
+    data: options.MovedData = None,
     plugin: options.Plugins = None,
 ) -> None:
     form = form or _format_of(out)
@@ -37,14 +39,34 @@ def command(
 
     exported = export(model, out, form, quantise, recordings)
     print(
-        f"Wrote {out}: {exported.size / 1e6:.1f} MB, {exported.latency_s * 1000:.1f} ms a clip, "
+        f"Wrote {out}: {exported.size / 1e6:.2f} MB, {exported.latency_s * 1000:.1f} ms a clip, "
         f"largest difference from the source {exported.largest_difference:.1e}."
     )
     if changed := exported.changed:
         print(f"The likeliest class changed for {sum(changed)} of {len(changed)} recordings.")
-    elif quantise:
-        print("That was on made-up clips. --check-on measures what 8 bits change in real ones.")
+    if quantise:
+        print(_cost_of_quantising(model, data or ()))
     options.exit_if_skipped(exported.skipped)
+
+
+def _cost_of_quantising(model: Path, sources: Sequence[str]) -> str:
+    """On the run's test recordings. A student's run has measured that already."""
+    from ascnet.report.summary import describe_quantised
+    from ascnet.runs.metrics import RunMetrics
+    from ascnet.runs.quantised import quantised_score
+    from ascnet.runs.recordings import find_recordings
+    from ascnet.runs.run import Run
+
+    try:
+        run = Run(model.expanduser() if model.suffix != ".keras" else model.expanduser().parent)
+        if not run.data.is_tested:
+            raise InputError(f"{run.folder} has no test recordings.")
+        stored = run.metrics.get("quantised")
+        return describe_quantised(
+            stored or quantised_score(RunMetrics(run), find_recordings(run, sources))
+        )
+    except InputError as error:
+        return f"The loss of accuracy was not measured. {error}"
 
 
 def _format_of(out: Path) -> Form:

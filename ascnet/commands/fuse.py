@@ -19,7 +19,8 @@ from ascnet.quiet import start_tensorflow
 from ascnet.report.summary import print_run
 from ascnet.runs.data import DataRecord
 from ascnet.runs.folders import claimed
-from ascnet.runs.memory import FINGERPRINTS
+from ascnet.runs.memory import FINGERPRINTS, Memory
+from ascnet.runs.recordings import sources_of
 from ascnet.runs.run import DATA, RUN_LAYOUT, SETTINGS, Run
 
 MUST_MATCH: Any = {
@@ -47,11 +48,7 @@ def command(
 def fuse(folders: Sequence[Path], fusion: Layer, out: Path, overwrite: bool = False) -> Run:
     runs = [Run(folder) for folder in folders]
     for run in runs:
-        if fault := run.first_fault():
-            raise InputError(
-                f"{fault} is missing or damaged. To finish or mend the run, repeat the command "
-                "that made it."
-            )
+        run.check_finished()
         if not run.data.is_tested:
             raise InputError(
                 f"{run.folder} has no test recordings, so a fusion could not be scored."
@@ -72,13 +69,15 @@ def fuse(folders: Sequence[Path], fusion: Layer, out: Path, overwrite: bool = Fa
     record = {
         "settings": settings.model_dump(mode="json"),
         "data": {"runs": digest_of([run.metrics for run in runs])},
+        "sources": sources_of(base),
     }
     with claimed(out, RUN_LAYOUT, record, overwrite) as work:
         fused = Run(work)
         write_text(work / SETTINGS, to_toml(settings))
         write_json(work / DATA, _merged_data(base, sources).model_dump(mode="json"))
         if (base.folder / FINGERPRINTS).exists():
-            shutil.copyfile(base.folder / FINGERPRINTS, work / FINGERPRINTS)
+            paths = (run.folder / FINGERPRINTS for run in [base, *runs])
+            Memory.joined(Memory.load(p) for p in paths if p.exists()).save(work / FINGERPRINTS)
         for new, (run, old) in sources.items():
             _copy_member(run, old, fused, new)
         start_tensorflow()
@@ -100,8 +99,12 @@ def _copy_member(run: Run, name: str, fused: Run, new_name: str) -> None:
 def _merged_data(base: Run, sources: dict[str, tuple[Run, str]]) -> DataRecord:
     channels = max(run.data.clip["channels"] for run, _ in sources.values())
     front_ends = {new: run.data.front_ends[old] for new, (run, old) in sources.items()}
+    teachers = {
+        n: r.data.teachers[old] for n, (r, old) in sources.items() if old in r.data.teachers
+    }
+    clip = base.data.clip | {"channels": channels}
     return base.data.model_copy(
-        update={"clip": base.data.clip | {"channels": channels}, "front_ends": front_ends}
+        update={"clip": clip, "front_ends": front_ends, "teachers": teachers}
     )
 
 

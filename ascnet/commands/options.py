@@ -28,6 +28,12 @@ _DATA = typer.Option(
 )
 Data = Annotated[list[str], _DATA]
 DataOrDemo = Annotated[list[str] | None, _DATA]
+MovedData = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--data", metavar="DATA", help="Where the run's recordings are, if they have moved."
+    ),
+]
 ModelPath = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A run folder, its model.keras, or an export.")
 ]

@@ -18,8 +18,10 @@ from ascnet.pipelines.support.progress import say, warn
 from ascnet.quiet import start_tensorflow
 from ascnet.report.summary import describe_corpus, print_run
 from ascnet.runs.folders import Record, claimed
+from ascnet.runs.recordings import located
 from ascnet.runs.records import find_or_plan
 from ascnet.runs.run import RUN_LAYOUT, SETTINGS, TENSORBOARD, Run
+from ascnet.runs.teacher import Teacher
 
 Data = str | os.PathLike | Sequence[str | os.PathLike]
 
@@ -66,6 +68,10 @@ def command(
             tensorboard=tensorboard,
             verbose=verbose,
         )
+    print_result(run)
+
+
+def print_result(run: Run) -> None:
     from ascnet.training.cluster import current_cluster
 
     if current_cluster().is_chief:
@@ -102,6 +108,7 @@ def fit(
     survey = read_corpus(_sources(data), request.run_settings())
     folder = Path(out).expanduser() if out else None
     experiment, record, folder = find_or_plan(survey, request, folder, RUN_LAYOUT, overwrite)
+    record = record | {"sources": located(_sources(data))}
     return train(experiment, record, folder, overwrite, tensorboard, verbose)
 
 
@@ -112,6 +119,7 @@ def train(
     overwrite: bool = False,
     tensorboard: bool = False,
     verbose: bool = False,
+    teacher: Teacher | None = None,
 ) -> Run:
     """Carry an experiment out in a run folder: features, then members, then results."""
     start_tensorflow()
@@ -132,7 +140,7 @@ def train(
             _describe(experiment, folder, verbose)
             experiment, dataset = extract_features(experiment)
             with logging_curves(work / TENSORBOARD if tensorboard else None):
-                train_members(experiment, dataset, run)
+                train_members(experiment, dataset, run, teacher)
             write_results(run, experiment.survey)
     return Run(folder)
 

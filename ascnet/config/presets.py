@@ -8,6 +8,7 @@ from ascnet.config.pretrained import pretrained
 from ascnet.config.profile import Profile
 from ascnet.config.scratch import scratch
 from ascnet.config.settings import Settings
+from ascnet.config.student import student
 
 # Accuracy in per cent on TAU 2019 fold 1, as IOA published it, in the report's order.
 IOA_TABLE_3 = {
@@ -89,6 +90,7 @@ PRESETS = {
     "auto": Preset("the default: pretrained for ordinary audio, else scratch", scratch),
     "pretrained": Preset("a head solved on a small network that knows AudioSet", pretrained),
     "scratch": Preset("two small networks, with no download and no outside data", scratch),
+    "student": Preset("the small network that `distil` teaches, without a teacher", student),
     "baseline": _fixed("the challenge's baseline", [BASELINE], 48_000, 1),
     "ioa-table3": _fixed("IOA Table 3; keeps the best", IOA_TABLE_3, 48_000, 3, method="best"),
     "ioa-table4": _fixed("IOA Table 4; keeps the best", IOA_TABLE_4, 48_000, 3, method="best"),

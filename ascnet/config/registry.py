@@ -36,6 +36,7 @@ _GAN_SPACE = {"gan.scene_weight": Range(min=0.3, max=3.0, log=True)}
 AUGMENTATIONS = {
     "none": Augmentation(""),
     "vary": Augmentation("shift the bands a little, and colour them as another microphone would"),
+    "roll": Augmentation("start at a random frame, and wrap around", needs_whole_clips=True),
     "degrade": Augmentation(
         "at times remove the upper bands or the stereo image", needs_mel_bands=True, hardens=True
     ),
@@ -69,6 +70,7 @@ class Classifier:
     frames_independent: bool = False  # and looks at no other frame for them
     adversary: bool = False
     solved: bool = False  # it is solved in one step, not trained by epochs
+    calibrated: bool = False  # it learns its activations' ranges, so it can compute in 8 bits
     pretrained_on: str = ""
     external: bool = False  # building it depends on a user's code or on downloaded weights
 
@@ -118,6 +120,12 @@ CLASSIFIERS = {
         "texture:texture",
         _cosine(epochs=60, crop_s=5) | {"network": {"dense_units": 512}},
         DROPOUT | DENSE_UNITS,
+    ),
+    "student": Classifier(
+        "ours: a CNN and band statistics in 128 kB",
+        "student:student",
+        _cosine(epochs=100, learning_rate=5e-3) | {"network": {"dropout": 0.1, "filters": 16}},
+        calibrated=True,
     ),
     "ridge": Classifier(
         "ours: a linear head that is solved, for the audioset feature",

@@ -76,7 +76,7 @@ class NetworkSettings(Section):
     recurrent_units: int = Field(default=128, ge=1, le=2**12)
     """Of the hybrids' recurrent layers."""
     filters: int = Field(default=32, ge=1, le=512)
-    """Of compact's first block; each later block doubles it."""
+    """Of the first block of compact, or of student, which takes fewer if it must to fit 128 kB."""
     slim: bool | None = None
     """Narrow compact's second block and pool earlier, for little over half the multiply-adds."""
     domain: str = "city"

@@ -5,19 +5,21 @@ import errno
 import io
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
 import keras
 import tensorflow as tf
+from tensorflow.lite.tools import flatbuffer_utils
 
-from ascnet.config.registry import System
+from ascnet.config.registry import CLASSIFIERS, System
 from ascnet.inference.card import CARD_FILE
 from ascnet.inference.export_check import Exported, compare
-from ascnet.inference.litert import write_litert
+from ascnet.inference.litert import Interpreters, write_litert
 from ascnet.inference.mediapipe import LABELS_FILE, label_lines, with_metadata
 from ascnet.inference.model import SAVED_MODEL_CARD, Model, load
+from ascnet.networks.student import in_eight_bits
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.features.catalogue import FEATURES
 from ascnet.pipelines.features.chunks import portable_graph
@@ -25,7 +27,8 @@ from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.native_output import native_output_hidden
 from ascnet.pipelines.support.storage import remove, replacing, write_json
 
-TOLERANCE, QUANTISED_TOLERANCE = 1e-3, 0.25
+TOLERANCE = 1e-3  # of the largest difference
+QUANTISED_TOLERANCE = 0.05  # of the median clip's, since rounding tips a few close calls
 Function: TypeAlias = tf.types.experimental.PolymorphicFunction
 
 
@@ -58,13 +61,26 @@ def export(
             labels = {LABELS_FILE: label_lines(model.card)}
             write_litert(partial, with_metadata(program, model.card), model.card, labels)
         exported = compare(model, partial, check_on)
-        if not exported.largest_difference <= (QUANTISED_TOLERANCE if quantise else TOLERANCE):
+        typical, largest = exported.typical_difference, exported.largest_difference
+        if not (typical <= QUANTISED_TOLERANCE if quantise else largest <= TOLERANCE):
             raise InputError(
                 f"The export's probabilities differ from the model's by up to "
-                f"{exported.largest_difference:.2g}, so it was not kept."
+                f"{largest:.2g}, so it was not kept."
             )
         remove(out)
     return exported
+
+
+def quantised(model: Model) -> Model:
+    """The model as `export` writes it with `quantise`, in memory."""
+    _make_recurrence_portable(model.graph, unroll=False)
+    return Model(model.card, Interpreters(_converted(model, _serving_function(model, 1), True)))
+
+
+def is_calibrated(systems: Iterable[str]) -> bool:
+    """Whether all of them can compute in 8 bits. Otherwise only their weights are quantised."""
+    classifiers = (CLASSIFIERS.get(System.parse(one, check=False).classifier) for one in systems)
+    return all(classifier and classifier.calibrated for classifier in classifiers)
 
 
 def _check_replaceable(out: Path) -> None:
@@ -139,13 +155,24 @@ def _converted(model: Model, function: Function, quantise: bool) -> bytes:
         )
     module = tf.Module()
     module.weights = [variable.value for variable in model.graph.weights]
-    with portable_graph():
+    in_integers = quantise and is_calibrated(model.card.systems)
+    with portable_graph(), in_eight_bits() if in_integers else contextlib.nullcontext():
         traced = function.get_concrete_function()
     converter = tf.lite.TFLiteConverter.from_concrete_functions([traced], module)
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
     converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantise else []
     try:
         with native_output_hidden(), contextlib.redirect_stdout(io.StringIO()):
-            return converter.convert()
+            program = converter.convert()
     except Exception as error:  # the converter's error class is not public
         raise InputError(f"The model cannot be converted to LiteRT: {str(error)[:600]}") from error
+    return _without_inner_names(program) if in_integers else program
+
+
+def _without_inner_names(program: bytes) -> bytes:
+    """They are a tenth of a student's file."""
+    model = flatbuffer_utils.convert_bytearray_to_object(program)
+    for graph in model.subgraphs:
+        for index in set(range(len(graph.tensors))) - {*graph.inputs, *graph.outputs}:
+            graph.tensors[index].name = None
+    return bytes(flatbuffer_utils.convert_object_to_bytearray(model))

@@ -20,6 +20,7 @@ class Exported:
     size: int
     latency_s: float
     largest_difference: float  # in any probability, of a made-up clip or a recording
+    typical_difference: float  # the median, over those, of each one's largest
     changed: list[bool]  # for each recording that was read, whether its likeliest class differs
     skipped: list[str]
 
@@ -41,8 +42,9 @@ def compare(model: Model, path: Path, recordings: Sequence[Recording]) -> Export
         found = getattr(result, "probabilities", wanted * np.nan)  # if the export alone failed
         differences.append(found - wanted)
         changed.append(bool(found.argmax() != wanted.argmax()))
-    largest = float(np.abs(differences).max())
-    return Exported(size_in_bytes(path), float(np.median(seconds)), largest, changed, skipped)
+    each = np.abs(differences).max(axis=1)
+    latency_s, largest, typical = map(float, (np.median(seconds), each.max(), np.median(each)))
+    return Exported(size_in_bytes(path), latency_s, largest, typical, changed, skipped)
 
 
 def _probe_clips(model: Model) -> np.ndarray:

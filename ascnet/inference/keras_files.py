@@ -9,6 +9,7 @@ import tensorflow as tf
 
 import ascnet.inference.familiarity  # registers layers that stored models name
 import ascnet.networks.fast
+import ascnet.networks.student
 import ascnet.networks.texture  # noqa: F401
 from ascnet.inference.card import Card
 from ascnet.networks.layers import registered

@@ -3,8 +3,10 @@
 import shlex
 import statistics
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
+from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.corpora.survey import Survey
 from ascnet.pipelines.support.errors import first_few
 from ascnet.runs.run import MODEL, REPORT, Run
@@ -33,6 +35,8 @@ def print_run(run: Run) -> None:
     metrics, folder = run.metrics, shlex.quote(str(run.folder))
     if run.data.is_tested:
         _print_comparison(metrics)
+    for line in describe_student(metrics, run.data.clip):
+        print(line)
     print(
         f"Classes: {first_few(sorted({row.label for row in run.data.rows}), limit=MOST_CLASSES)}."
     )
@@ -44,7 +48,31 @@ def print_run(run: Run) -> None:
     if run.data.is_tested:
         print(f"  open {shlex.quote(str(run.folder / REPORT))}")
     print(f"  ascnet predict {folder} {'MAPS' if run.data.clip['bands'] else 'RECORDINGS'}")
-    print(f"  ascnet export {folder} --out model.tflite")
+    print(f"  ascnet export {folder} --out model.tflite{' --quantise' * ('quantised' in metrics)}")
+
+
+def describe_student(metrics: dict[str, Any], clip: dict[str, Any]) -> Iterator[str]:
+    """Its teacher's score, its size against the limits, and its score in 8 bits."""
+    for teacher in metrics.get("teachers", {}).values():
+        score = "" if teacher["accuracy"] is None else f", scores {teacher['accuracy']:.1%} there"
+        yield f"Its teacher, {first_few(teacher['systems'], limit=3)}{score}."
+    if quantised := metrics.get("quantised"):
+        size, work = (
+            sum(one[key] for one in metrics["systems"].values())
+            for key in ("parameters", "multiply_adds")
+        )
+        millions = work / ClipFormat(**clip).seconds / 1e6
+        yield f"It has {size:,} parameters, and makes {millions:.1f} M multiply-adds a second."
+        yield describe_quantised(quantised)
+
+
+def describe_quantised(score: dict[str, Any]) -> str:
+    loss = 100 * (score["float32_accuracy"] - score["accuracy"])
+    return (
+        f"In 8 bits, accuracy is {score['accuracy']:.1%} against {score['float32_accuracy']:.1%}, "
+        f"a {'gain' if loss < 0 else 'loss'} of {abs(loss):.1f} points: the class changes for "
+        f"{score['changed']} of {score['recordings']} test recordings."
+    )
 
 
 def _print_comparison(metrics: dict[str, Any]) -> None:

@@ -17,7 +17,7 @@ from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.layers import Deltas, FeatureMap
 from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.storage import is_intact
-from ascnet.runs.run import Run
+from ascnet.runs.run import Run, stage_name
 from ascnet.scoring.fusion import Fusion
 
 TYPICAL_PERCENTILE = 20
@@ -84,6 +84,7 @@ def _card(run: Run, fold: int | None, members: list[str]) -> Card:
     stereo = [s for s in systems if s.channels != "mono" and not clip.bands]
     relies_on_stereo = any(s in fragile or s.channels != "avediff" for s in stereo)
     bandwidth_hz = np.percentile([row.bandwidth_hz for row in rows], TYPICAL_PERCENTILE)
+    unlabelled = (teacher.unlabelled[stage_name(fold)] for teacher in data.teachers.values())
     return Card(
         labels=sorted({row.label for row in rows}),
         sample_rate=clip.rate_hz if clip.bands else int(clip.rate_hz),
@@ -98,5 +99,5 @@ def _card(run: Run, fold: int | None, members: list[str]) -> Card:
         needs_bandwidth_hz=min(float(bandwidth_hz), clip.rate_hz / 2) if fragile else 0,
         split=settings.split.model_dump(exclude_none=True),
         corpus=settings.corpus.model_dump(mode="json", exclude_none=True),
-        trained_on=sorted({row.digest for row in rows}),
+        trained_on=sorted({row.digest for row in rows}.union(*unlabelled)),
     )

@@ -45,6 +45,15 @@ class FrontEnd(Section):
     deltas: bool
 
 
+class TeacherRecord(Section):
+    """What a member was taught by."""
+
+    systems: list[str]
+    outside_data: list[str]
+    accuracy: float | None  # on the recordings that the student is tested on
+    unlabelled: dict[str, list[str]]  # by `stage_name`: digests of what it, or its teacher, heard
+
+
 class DataRecord(Section):
     """What the corpus turned out to be once it was decoded and split."""
 
@@ -60,6 +69,7 @@ class DataRecord(Section):
     front_ends: dict[str, FrontEnd]
     rows: list[StoredRecording]
     folds: dict[int, FoldRecord]
+    teachers: dict[str, TeacherRecord] = Field(default_factory=dict)  # by member
 
     @property
     def is_tested(self) -> bool:

@@ -1,5 +1,6 @@
 """`fingerprints.npz`: what a run remembers of its recordings' sound, to recognise them again."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +38,16 @@ class Memory:
         with np.load(path) as file:
             fingerprints = np.split(file["peaks"], file["ends"][:-1])
             return cls(file["digests"].tolist(), file["file_hashes"].tolist(), fingerprints)
+
+    @classmethod
+    def joined(cls, memories: Iterable["Memory"]) -> "Memory":
+        """Each recording once."""
+        rows = {
+            (digest, file_hash): peaks
+            for one in memories
+            for digest, file_hash, peaks in zip(one.digests, one.file_hashes, one.fingerprints)
+        }
+        return cls([digest for digest, _ in rows], [file for _, file in rows], list(rows.values()))
 
     def save(self, path: Path) -> None:
         with replacing(path) as partial:

@@ -6,11 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 
 from ascnet.config.presets import PUBLISHED_SYSTEMS, published_fusion
 from ascnet.config.registry import CLASSIFIERS, System
 from ascnet.pipelines.support.storage import read_json
+from ascnet.runs.assembly import assemble
 from ascnet.runs.data import StoredRecording
 from ascnet.runs.run import Run
 from ascnet.scoring.evaluation import Evaluation
@@ -30,6 +32,13 @@ class RunMetrics:
     @property
     def fused_members(self) -> list[str]:
         return list(self.run.settings.fusion.members or self.run.settings.members)
+
+    @property
+    def outside_data(self) -> list[str]:
+        """What the members, or their teachers, were pretrained on."""
+        systems = (System.parse(one.system, False) for one in self.run.settings.members.values())
+        taught = (teacher.outside_data for teacher in self.run.data.teachers.values())
+        return sorted(set().union(*(system.outside_data for system in systems), *taught))
 
     @cached_property
     def fusions(self) -> dict[str, dict[int, Fusion]]:
@@ -52,6 +61,11 @@ class RunMetrics:
     def final(self) -> Evaluation:
         return self.tested[self.run.settings.fusion.method]
 
+    def graph(self, fold: int | None) -> keras.Model:
+        """A fold's whole model. The refit has the first fold's fusion."""
+        by_fold = self.fusions[self.run.settings.fusion.method]
+        return assemble(self.run, fold, by_fold[next(iter(by_fold)) if fold is None else fold])
+
     def fused(self, method: str, side: str) -> Evaluation:
         parts = []
         for fold, fusion in self.fusions[method].items():
@@ -70,13 +84,11 @@ class RunMetrics:
             "synthetic": data.synthetic,
             "fusion": settings.fusion.method,
             "model": self._shipped(),
-            "outside_data": sorted(
-                {
-                    name
-                    for m in settings.members.values()
-                    for name in System.parse(m.system, False).outside_data
-                }
-            ),
+            "outside_data": self.outside_data,
+            "teachers": {
+                n: one.model_dump(include={"systems", "accuracy"})
+                for n, one in data.teachers.items()
+            },
             "skipped": data.skipped,
         }
         if not data.is_tested:

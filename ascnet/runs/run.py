@@ -37,6 +37,10 @@ RUN_LAYOUT = Layout(
 )
 
 
+def stage_name(fold: int | None) -> str:
+    return REFIT if fold is None else f"fold {fold}"
+
+
 @dataclass(frozen=True)
 class Run:
     """The folder that `train` or `fuse` wrote."""
@@ -72,6 +76,13 @@ class Run:
     @property
     def is_finished(self) -> bool:
         return self.first_fault() is None
+
+    def check_finished(self) -> None:
+        if fault := self.first_fault():
+            raise InputError(
+                f"{fault} is missing or damaged. To finish or mend the run, repeat the command "
+                "that made it."
+            )
 
     def first_fault(self) -> Path | None:
         """A file of a finished run that is missing or damaged."""

@@ -15,7 +15,7 @@ from ascnet.pipelines.corpora.survey import Survey
 from ascnet.pipelines.features.audioset_blocks import blocks_of, degraded
 from ascnet.pipelines.features.maps import MapStore
 from ascnet.pipelines.support.progress import say
-from ascnet.runs.run import Run
+from ascnet.runs.run import Run, stage_name
 from ascnet.scoring.scores import Scores
 from ascnet.training.dataset import Dataset
 from ascnet.training.least_squares import batches
@@ -62,8 +62,7 @@ class SolvedMember:
             record = {"history": [], "head": chosen, "seconds": time.monotonic() - started}
             scores = self.dataset.named_scores(store, clips, labels, probabilities)
             save_network(stem, _as_network(head, self.plan, store.shape), 1, scores, record)
-            stage = "refit" if fold is None else f"fold {fold}"
-            say(f"{self.name}, {stage}: solved in {record['seconds']:.1f} s")
+            say(f"{self.name}, {stage_name(fold)}: solved in {record['seconds']:.1f} s")
         return Scores.load(stem.with_suffix(".npz"))
 
 

@@ -25,10 +25,16 @@ def adversary_ramp(progress: tf.Tensor) -> tf.Tensor:
 
 
 class ClassifierStep(keras.Model):
-    """A network with its `train_step`. With `domains`, an adversary tries to tell them apart."""
+    """A network with its `train_step`. With `domains`, an adversary tries to tell them apart.
 
-    def __init__(self, network: keras.Model, member: Member, domains: int) -> None:
+    A `temperature` softens the logits as much as a teacher's answers were softened.
+    """
+
+    def __init__(
+        self, network: keras.Model, member: Member, domains: int, temperature: float = 1
+    ) -> None:
         super().__init__()
+        self._temperature = temperature
         self.network, self.adversary = network, None
         self._adversary_weight = member.network.adversary_weight
         if domains:
@@ -54,13 +60,13 @@ class ClassifierStep(keras.Model):
     def losses_of(self, batch: Batch) -> dict[str, tf.Tensor]:
         outputs = self.network(batch["maps"], training=True)
         if self.adversary is None:
-            return {"loss": cross_entropy(batch["labels"], outputs)}
+            return {"loss": cross_entropy(batch["labels"], outputs / self._temperature)}
         logits, convolved = outputs
         strength = self._adversary_weight * adversary_ramp(batch["progress"])
         guesses = self.adversary(self.reversal(convolved, strength=strength), training=True)
         known = tf.maximum(tf.reduce_mean(tf.reduce_sum(batch["domains"], axis=-1)), 1e-6)
         return {
-            "loss": cross_entropy(batch["labels"], logits),
+            "loss": cross_entropy(batch["labels"], logits / self._temperature),
             "domain_loss": cross_entropy(batch["domains"], guesses) / known,
         }
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from ascnet.config.experiment import Experiment
-from ascnet.pipelines.batches import Examples
+from ascnet.pipelines.batches import Batches, Examples
 from ascnet.pipelines.corpora.splits import Split
 from ascnet.pipelines.support.progress import say
 from ascnet.pipelines.support.storage import read_json
-from ascnet.runs.run import Run
+from ascnet.runs.run import Run, stage_name
 from ascnet.scoring.metrics import accuracy
 from ascnet.scoring.scores import Scores, joined
 from ascnet.training.dataset import Dataset, Samples
@@ -30,6 +30,7 @@ class NetworkPlan:
 
     stem: Path
     title: str
+    fold: int | None  # None for the refit
     seed: int
     labels: Sequence[str]
     schedule: Schedule
@@ -45,11 +46,15 @@ class NetworkPlan:
 
 
 class TrainedMember:
+    temperature: float = 1
+
     def __init__(self, experiment: Experiment, dataset: Dataset, run: Run, name: str) -> None:
         self.dataset, self.run, self.name = dataset, run, name
         self.plan = experiment.plans[name]
         # Tracing a network takes seconds, so all folds and seeds share one trainer.
-        self._trainers = functools.cache(lambda plan, classes: Trainer(plan, dataset, classes))
+        self._trainers = functools.cache(
+            lambda plan, classes: Trainer(plan, dataset, classes, self.temperature)
+        )
 
     def train_fold(self, fold: int, split: Split) -> None:
         """Write the member's validation and test scores, each the mean over its seeds."""
@@ -59,7 +64,7 @@ class TrainedMember:
             networks = self._held_out_networks(fold, split, samples, seed)
             scores = [self._train(network) for network in networks]
             if len(networks) > 1 and len(split.test):
-                final = self._retrained(networks, folder, f"fold {fold}", split.development)
+                final = self._retrained(networks, folder, fold, split.development)
                 scores.append(self._train(replace(final, test=split.test)))
             by_seed.append(joined(scores))
         save_member_scores(by_seed, self.dataset.clip_count(self.plan.spec, split.test), folder)
@@ -70,7 +75,7 @@ class TrainedMember:
         folder = self.run.member_folder(None, self.name)
         for seed in self.run.seeds:
             networks = self._held_out_networks(fold, split, samples, seed)
-            final = self._retrained(networks, folder, "refit", np.arange(len(labels)))
+            final = self._retrained(networks, folder, None, np.arange(len(labels)))
             self._train(replace(final, labels=sorted(set(labels))))
 
     def _generate(self, fold: int, split: Split) -> list[list[Samples]]:
@@ -92,6 +97,7 @@ class TrainedMember:
                 NetworkPlan(
                     self.run.member_folder(fold, self.name) / f"seed{seed}{inner}",
                     self._title(f"fold {fold}" + inner.replace("-inner", ", inner fold "), seed),
+                    fold,
                     seed,
                     self._labels(split),
                     Schedule(self.plan.member.training),
@@ -106,14 +112,16 @@ class TrainedMember:
         return networks
 
     def _retrained(
-        self, earlier: list[NetworkPlan], folder: Path, stage: str, train: np.ndarray
+        self, earlier: list[NetworkPlan], folder: Path, fold: int | None, train: np.ndarray
     ) -> NetworkPlan:
         """A network with nothing held out, which takes its stopping point from earlier ones."""
         first = earlier[0]
         schedules = [e.schedule.replaying(read_json(e.path(".json"))["history"]) for e in earlier]
         median = sorted(schedules, key=lambda schedule: schedule.epochs)[len(schedules) // 2]
-        stem, title = folder / f"seed{first.seed}", self._title(stage, first.seed)
-        return NetworkPlan(stem, title, first.seed, first.labels, median, train, first.samples)
+        stem, title = folder / f"seed{first.seed}", self._title(stage_name(fold), first.seed)
+        return NetworkPlan(
+            stem, title, fold, first.seed, first.labels, median, train, first.samples
+        )
 
     def _labels(self, split: Split) -> list[str]:
         return sorted(set(self.dataset.column("label", split.development)))
@@ -125,10 +133,9 @@ class TrainedMember:
         """Train the network unless it is finished. Returns its validation and test scores."""
         if not is_stored(network.stem, network.ships):
             trainer, labels = self._trainers(self.plan, len(network.labels)), network.labels
-            examples = self.dataset.examples(self.plan, network.train, labels, network.samples)
             validation = self.dataset.examples(self.plan, network.validation, labels)
             checkpoint = network.path("-checkpoint.npz")
-            batches = trainer.batches(examples, network.seed)
+            batches = self._batches(trainer, network)
             schedule = network.schedule
             if network.is_brief:
                 schedule = schedule.shortened(batches.steps_per_epoch)
@@ -136,6 +143,10 @@ class TrainedMember:
             self._store(network, trainer, history, validation)
             checkpoint.unlink(missing_ok=True)
         return Scores.load(network.path(".npz"))
+
+    def _batches(self, trainer: Trainer, network: NetworkPlan) -> Batches:
+        examples = self.dataset.examples(self.plan, network.train, network.labels, network.samples)
+        return trainer.batches(examples, network.seed)
 
     def _store(
         self, network: NetworkPlan, trainer: Trainer, history: History, validation: Examples

@@ -29,7 +29,10 @@ VALUES_PER_PASS = 2**19
 class Trainer:
     """Trains and scores one member's network. `network` holds the latest result, in float32."""
 
-    def __init__(self, plan: MemberPlan, dataset: Dataset, classes: int) -> None:
+    def __init__(
+        self, plan: MemberPlan, dataset: Dataset, classes: int, temperature: float = 1
+    ) -> None:
+        self._temperature = temperature
         self.plan, self._classes, self._cluster = plan, classes, current_cluster()
         domains = set(dataset.corpus.column(plan.domain)) - {""}
         self._domains = len(domains) if plan.classifier.adversary else 0
@@ -116,7 +119,7 @@ class Trainer:
         member, precision = self.plan.member, self.plan.member.training.precision
         with seeded(seed):
             network = build_network(self.plan, self._shape, self._classes, precision)
-            return ClassifierStep(network, member, self._domains)
+            return ClassifierStep(network, member, self._domains, self._temperature)
 
 
 def band_statistics(examples: Examples, deltas: bool = False) -> list[np.ndarray]:

@@ -64,7 +64,7 @@ def open_labelled(
     corpus = with_chosen_classes(corpus, settings, strict)
     if (classes := len(set(corpus.column("label")))) > limits.CLASSES:
         raise InputError(f"{corpus.name} has {classes} classes; the limit is {limits.CLASSES}.")
-    return _grouped(corpus, group_pattern, strict) if group_pattern else corpus
+    return with_pattern_groups(corpus, group_pattern, strict) if group_pattern else corpus
 
 
 def open_inputs(inputs: Iterable[str | Path], *, relative: bool = False) -> list[Recording]:
@@ -114,7 +114,7 @@ def _labelled(source: str | Path, subset: str | None, strict: bool) -> Corpus:
     return corpus
 
 
-def _grouped(corpus: Corpus, pattern: str, strict: bool) -> Corpus:
+def with_pattern_groups(corpus: Corpus, pattern: str, strict: bool) -> Corpus:
     """A file whose name the pattern does not match keeps the group that it has, or none."""
     matches = [re.search(pattern, recording.path.name) for recording in corpus.recordings]
     groups = [match and match[1 if match.lastindex else 0] for match in matches]
