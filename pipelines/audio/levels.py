@@ -28,13 +28,12 @@ def levels(clips: Any, clip: ClipFormat, ops: Any = np) -> dict[str, Any]:
     count = max(1, min(max(FEWEST_FRAMES, round(clip.seconds / FRAME_S)), clip.length // 3))
     edge = int(min(EDGE_S * clip.rate_hz, EDGE_SHARE * clip.length))
     size = max(2, (clip.length - 2 * edge) // count)
-    power = change = 0
-    for channel in range(clip.channels):
-        frames = ops.reshape(clips[:, edge : edge + count * size, channel], (-1, count, size))
-        power += ops.mean(ops.square(frames - ops.mean(frames, axis=2, keepdims=True)), axis=2)
-        change += ops.mean(ops.square(frames[:, :, 1:] - frames[:, :, :-1]), axis=2)
+    signals = ops.transpose(clips, (0, 2, 1))[:, :, edge : edge + count * size]  # a stride is slow
+    frames = ops.reshape(signals, (-1, clip.channels, count, size))
+    power = ops.mean(ops.square(frames - ops.mean(frames, axis=3, keepdims=True)), axis=3)
+    change = ops.sum(ops.mean(ops.square(frames[..., 1:] - frames[..., :-1]), axis=3), axis=1)
     return {
-        LEVEL: _decibels(ops.mean(power, axis=1) / clip.channels, ops),
+        LEVEL: _decibels(ops.mean(power, axis=(1, 2)), ops),
         VARIATION: ops.std(_decibels(change, ops), axis=1),
     }
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
+from ascnet.pipelines.features import matrix_dft
 from ascnet.pipelines.features.catalogue import POWER_FLOOR, MapSpec
 from ascnet.pipelines.features.chunks import Chunked, compiled, is_portable, size_of
 from ascnet.pipelines.features.filterbanks import apply_bank, mel_bank, morlet_bank
@@ -44,19 +45,26 @@ def from_spectra(spec: MapSpec, finish: Transform) -> Transform:
         hops = tf.reshape(signals, [signals.shape[0], -1, spec.hop])
         count = hops.shape[1] - len(pieces) + 1
         tapered = [hops[:, i : i + count, : len(piece)] * piece for i, piece in enumerate(pieces)]
+        if is_portable():  # the zeros would be stored in the file
+            return tf.pad(tf.concat(tapered, 2), [[0, 0], [0, 0], [0, spec.fft_size - spec.window]])
         zeros = tf.zeros([signals.shape[0], count, spec.fft_size - spec.window])
         # Adding padded parts would save a pass, but in XLA it is at times twenty times slower.
         return tf.concat([*tapered, zeros], axis=2)  # (channels, frames, FFT size)
 
-    @compiled
-    def finished(parts: tf.Tensor) -> tf.Tensor:
-        power = power_of(parts)
+    def by_frame(power: tf.Tensor) -> tf.Tensor:
         values = finish(tf.reshape(power, [-1, power.shape[2]]))
         return tf.transpose(tf.reshape(values, [*power.shape[:2], -1]), [1, 2, 0])
 
+    finished = compiled(lambda parts: by_frame(power_of(parts)))
+
+    def kernel(waveform: tf.Tensor) -> tf.Tensor:
+        if is_portable() and spec.fft_size in matrix_dft.SIZES:
+            return by_frame(matrix_dft.power_spectra(tapered_frames(waveform)))
+        return finished(as_floats(tf.signal.rfft(tapered_frames(waveform))))
+
     chunk_s = MONO_CHUNK_S if spec.channels == "mono" else STEREO_CHUNK_S
     chunked = Chunked(
-        lambda waveform: finished(as_floats(tf.signal.rfft(tapered_frames(waveform)))),
+        kernel,
         frames=min(math.ceil(chunk_s * spec.rate_hz / spec.hop), MOST_FFT_VALUES // spec.fft_size),
         stride=spec.hop,
         halo=(len(pieces) - 1) * spec.hop,

@@ -9,6 +9,7 @@ from scipy import signal
 
 from ascnet import InputError, compute_features
 from ascnet.pipelines.audio.clips import ClipFormat
+from ascnet.pipelines.features import matrix_dft
 from ascnet.pipelines.features.catalogue import FeatureSettings, MapSpec, empty_bands, map_spec
 from ascnet.pipelines.features.filterbanks import mel_bank, wavelet_layout
 from ascnet.pipelines.features.hpss import median
@@ -222,3 +223,13 @@ def test_a_stored_spec_with_empty_bands_still_runs():
     stored = spec.model_copy(update={"bands": 512})
     maps = FeatureMap(stored.model_dump())(sound(8000, 1)[None]).numpy()
     assert np.isclose(maps[0, 0], np.log(1e-10)).sum() == empty_bands(stored) > 0
+
+
+@pytest.mark.parametrize("size", sorted(matrix_dft.SIZES))
+def test_the_matrix_dft_is_numpys_even_80_db_below_a_tone(size, monkeypatch):
+    monkeypatch.setattr(matrix_dft, "CHUNK_VALUES", 3 * size)
+    frames = np.random.default_rng(size).normal(0, 1e-4, (2, 7, size))
+    frames = (frames + np.sin(2 * np.pi * 5 * np.arange(size) / size)).astype(np.float32)
+    expected = np.abs(np.fft.rfft(frames.astype(float)))
+    found = np.sqrt(matrix_dft.power_spectra(tf.constant(frames)))
+    np.testing.assert_allclose(found, expected, atol=2e-7 * size, rtol=1e-5)
