@@ -26,6 +26,7 @@ setup(
         "grpcio>=1.60",
         "huggingface-hub>=0.30",
         "jinja2>=3.1",
+        "joblib>=1.5",
         "keras>=3.16,<4",
         "keras-tuner>=1.4.8,<1.5",
         "kymatio>=0.3,<0.4",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 SPECTRUM_SIZE, SPECTRUM_FRAMES, SPECTRUM_BANDS = 1024, 16, 64
+TAPER = np.hanning(SPECTRUM_SIZE)
 CLIFF_DB = 25
 SILENT_PEAK = 1e-4  # -80 dBFS
 
@@ -39,7 +40,7 @@ def bandwidth_hz(samples: np.ndarray, rate_hz: float) -> float:
     if len(samples) < SPECTRUM_SIZE:
         return rate_hz / 2
     starts = np.linspace(0, len(samples) - SPECTRUM_SIZE, SPECTRUM_FRAMES).astype(int)
-    frames = samples[starts[:, None] + np.arange(SPECTRUM_SIZE)] * np.hanning(SPECTRUM_SIZE)
+    frames = samples[starts[:, None] + np.arange(SPECTRUM_SIZE)] * TAPER
     power = np.abs(np.fft.rfft(frames)[:, 1:]) ** 2
     levels_db = 10 * np.log10(power.mean(0).reshape(SPECTRUM_BANDS, -1).mean(1) + 1e-20)
     loudest_above = np.maximum.accumulate(levels_db[::-1])[::-1]

@@ -7,7 +7,7 @@ resampling. Those of its sign survive clipping, which moves no zero crossing.
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ascnet.pipelines.audio.fingerprint_peaks import FRAME, HOP, RATE_HZ, spectral_peaks
+from ascnet.pipelines.audio.fingerprint_peaks import FRAME, HOP, RATE_HZ, spectral_peaks, with_edges
 
 VERSION = 2  # raise it with any change that moves the peaks
 WAVEFORM, SIGN = VIEWS = (0, 1)
@@ -65,7 +65,7 @@ def _segment_peaks(samples: np.ndarray, rate: int) -> np.ndarray:
     if len(samples) * RATE_HZ < (FRAME + 3 * HOP) * rate:
         return np.empty(0, DTYPE)
     levels_db, signs = _levels_db(samples, rate), np.sign(samples)
-    around_db = sliding_window_view(np.pad(levels_db, ECHO_HOPS, "edge"), 2 * ECHO_HOPS + 1)
+    around_db = sliding_window_view(with_edges(levels_db, ECHO_HOPS), 2 * ECHO_HOPS + 1)
     audible = levels_db > np.maximum(around_db.max(1) - ECHO_DB, SILENCE_DB)
     if rate > ULTRASONIC_RATE_HZ:  # the envelope brings a trace of ultrasound into the band
         samples = samples + ENVELOPE_GAIN * np.abs(samples)

@@ -32,6 +32,11 @@ def spectral_peaks(signal: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarra
     return times_ms.astype(np.float32), (bins + bin_shift) * (RATE_HZ / FRAME), strengths
 
 
+def with_edges(values: np.ndarray, count: int) -> np.ndarray:
+    """Each end repeated. On a short recording, `np.pad` would cost more than the FFT."""
+    return values.take(np.arange(-count, len(values) + count), mode="clip")
+
+
 def _spectrogram(signal: np.ndarray, rate: int) -> np.ndarray:
     """(frames, bins) of power over the level at the time, so that soft moments count too."""
     from scipy import fft  # faster than NumPy's on float32, but slow to import
@@ -40,7 +45,7 @@ def _spectrogram(signal: np.ndarray, rate: int) -> np.ndarray:
     power = np.abs(fft.rfft(frames * WINDOW)[:, :BINS])
     power *= power
     power += NOISE_POWER
-    level = np.pad(power[:, 2:].mean(1), len(LEVEL_WEIGHTS) // 2, "edge")  # DC fills two bins
+    level = with_edges(power[:, 2:].mean(1), len(LEVEL_WEIGHTS) // 2)  # DC fills two bins
     power /= np.convolve(level, LEVEL_WEIGHTS, "valid")[:, None]
     return power
 
@@ -48,7 +53,8 @@ def _spectrogram(signal: np.ndarray, rate: int) -> np.ndarray:
 def _usual(power: np.ndarray) -> np.ndarray:
     """Each bin's moving mean. Summing by doubling is exact in faint bins, unlike a running sum."""
     frames = 2**CONTEXT_DOUBLINGS
-    total = np.pad(power, ((frames // 2, frames // 2 - 1), (0, 0)), "symmetric")
+    cycle = np.arange(-(frames // 2), len(power) + frames // 2 - 1) % (2 * len(power))
+    total = power[np.minimum(cycle, 2 * len(power) - 1 - cycle)]  # mirrored at both ends
     for step in 2 ** np.arange(CONTEXT_DOUBLINGS):
         total = total[:-step] + total[step:]
     return total / frames + FAINTEST_POWER
@@ -57,7 +63,9 @@ def _usual(power: np.ndarray) -> np.ndarray:
 def _is_maximum(power: np.ndarray) -> np.ndarray:
     highest = np.maximum(np.maximum(power[:-2], power[2:]), power[1:-1])
     highest = np.maximum(np.maximum(highest[:, :-2], highest[:, 2:]), highest[:, 1:-1])
-    return np.pad(power[1:-1, 1:-1] == highest, 1)
+    found = np.zeros(power.shape, bool)
+    found[1:-1, 1:-1] = power[1:-1, 1:-1] == highest
+    return found
 
 
 def _summits(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

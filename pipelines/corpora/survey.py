@@ -7,7 +7,7 @@ import time
 from base64 import b64decode, b64encode
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -138,7 +138,7 @@ def _measure(map_rate_hz: float, recording: Recording) -> dict[str, Any]:
             peaks = _fingerprint(reader)
     except UnreadableError as error:
         return {"error": str(error)}
-    return {"content": asdict(reader.content()), "print": b64encode(peaks).decode()}
+    return {"content": vars(reader.content()), "print": b64encode(peaks).decode()}
 
 
 def _fingerprint(reader: Reader) -> bytes:

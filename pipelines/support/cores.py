@@ -8,6 +8,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+MOST_PROCESSES = 16
 
 
 def usable_cores() -> int:
@@ -28,3 +29,16 @@ def in_threads(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def in_processes(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, in order, for many small jobs that threads would spend waiting for the GIL.
+
+    Unlike `multiprocessing`, joblib does not run the caller's script again in each worker.
+    """
+    from joblib import Parallel, delayed
+
+    count, folder = min(usable_cores(), MOST_PROCESSES), os.getcwd()
+    # A worker is reused only with the same options, so relative paths keep their meaning.
+    options = {"initializer": os.chdir, "initargs": (folder,), "idle_worker_timeout": 5}
+    return Parallel(count, return_as="generator", **options)(map(delayed(work), items))

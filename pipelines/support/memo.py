@@ -9,12 +9,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from ascnet.pipelines.support.cores import Item, in_threads
+from ascnet.pipelines.support.cores import Item, in_processes, in_threads
 from ascnet.pipelines.support.progress import progress
 from ascnet.pipelines.support.storage import cache_folder
 
 FILE_NAME = "recordings.sqlite"
 ROWS_PER_COMMIT = 500
+WORTH_PROCESSES = 1000  # items; the workers take half a second to start
 
 
 def memoised(
@@ -33,8 +34,11 @@ def memoised(
             rows = (store.execute("SELECT value FROM memo WHERE key = ?", [key]) for key in keys)
             results = [_unpacked(row.fetchone()) for row in rows]
             absent, new = [index for index, one in enumerate(results) if one is None], []
+            spread = in_processes if len(absent) >= WORTH_PROCESSES else in_threads
             with progress(title, len(absent)) as advance:
-                for index, result in zip(absent, in_threads(work, (items[i] for i in absent))):
+                for index, result in zip(
+                    absent, spread(work, (items[i] for i in absent)), strict=True
+                ):
                     results[index] = result
                     if keys[index] and "error" not in result:
                         new.append((keys[index], zlib.compress(json.dumps(result).encode(), 0)))
