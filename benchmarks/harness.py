@@ -45,14 +45,20 @@ def print_ratios(work: str, seconds: dict[str, float], per: int = 1) -> None:
 
 
 def ascnet(*arguments: object, **environment: object) -> tuple[float, float]:
-    """Run the command. Returns its seconds, and its peak memory in MB with that of its children."""
-    command = [*ASCNET, *map(str, arguments)]
+    """Run the command. Returns its seconds, and its peak memory in MB with that of its children.
+
+    As in a shell, the arguments may end with `<` and a file.
+    """
+    command, source = [*ASCNET, *map(str, arguments)], os.devnull
+    if command[-2] == "<":
+        *command, _, source = command
     variables = os.environ | {name: str(value) for name, value in environment.items()}
     started, peak = time.perf_counter(), 0
-    process = psutil.Popen(command, env=variables, stdout=subprocess.DEVNULL)
+    with open(source, "rb") as stdin:
+        process = psutil.Popen(command, env=variables, stdin=stdin, stdout=subprocess.DEVNULL)
     while True:
         try:
-            status = process.wait(0.05)
+            status = process.wait(0.02)
             break
         except psutil.TimeoutExpired:
             with contextlib.suppress(psutil.Error):
