@@ -10,8 +10,9 @@ from scipy import signal
 
 from ascnet.pipelines.audio.clips import ClipFormat
 
-# The share of clips that get each change.
-MIXED, RESPED, LOOPED, EQUALISED, SWELLED = 2 / 3, 0.8, 0.3, 0.7, 0.3
+PLAIN = 0.2  # the share that is only shifted, since a weak teacher is right only near real clips
+# The share of the others that get each change.
+MIXED, SPED, LOOPED, EQUALISED, SWELLED = 2 / 3, 0.8, 0.3, 0.7, 0.3
 QUIETEST_DB = -25  # of the second clip, against the first
 SPEED_OCTAVES, EQUALISER_DB, SWELL_DB = 0.35, 8, 10  # deviations
 SHORTEST_LOOP = 0.15  # of a clip
@@ -23,7 +24,9 @@ DITHER = 1e-9  # digital silence would fill a filter with denormal numbers, whic
 def mixture(
     first: np.ndarray, second: np.ndarray, clip: ClipFormat, random: np.random.Generator
 ) -> np.ndarray:
-    """`first`, altered, and at times with `second` under it. All have `clip.shape`."""
+    """`first`, mostly altered, and often with `second` under it. All have `clip.shape`."""
+    if random.random() < PLAIN:
+        return np.roll(first, random.integers(len(first)), axis=0)
     altered = _altered_map if clip.bands else _altered_sound
     front = altered(first, random)
     if random.random() >= MIXED:
@@ -60,7 +63,7 @@ def _altered_sound(samples: np.ndarray, random: np.random.Generator) -> np.ndarr
 
 
 def _speed(random: np.random.Generator) -> float:
-    return 2 ** random.normal(0, SPEED_OCTAVES) if random.random() < RESPED else 1
+    return 2 ** random.normal(0, SPEED_OCTAVES) if random.random() < SPED else 1
 
 
 def _loop_length(length: int, random: np.random.Generator) -> int:

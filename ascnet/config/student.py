@@ -18,11 +18,13 @@ MOST_SECONDS, MOST_CLIPS, FEWEST_EPOCHS, MOST_EPOCHS = 480_000, 96_000, 20, 300
 def student(profile: Profile, clip_s: float, has_teacher: bool = False) -> dict[str, Any]:
     """A teacher's clips are altered before it labels them, so they need no more than `degrade`."""
     clips, changes = profile.clips(clip_s), [] if has_teacher else ["mixup", "roll"]
-    epochs = math.ceil(min(MOST_SECONDS / clip_s, MOST_CLIPS) / clips)
+    passes = min(MOST_SECONDS / clip_s, MOST_CLIPS) / clips
+    epochs = min(max(math.ceil(passes), FEWEST_EPOCHS), MOST_EPOCHS)
     preset: dict[str, Any] = {
         "split": {"inner_folds": 2 if clips < SMALL_CORPUS_CLIPS else 0},
         "training": {
-            "epochs": min(max(epochs, FEWEST_EPOCHS), MOST_EPOCHS),
+            "epochs": epochs,
+            "crops_per_clip": max(1, round(passes / epochs)),  # a small corpus needs as many steps
             "inner_epoch_share": INNER_EPOCH_SHARE,
         },
     }

@@ -17,7 +17,7 @@ from ascnet.report.advice import advise, worst_groups
 from ascnet.report.cards import Card, render
 from ascnet.report.embeddings import CachedMaps, learning_curve, map_points
 from ascnet.report.excerpts import Excerpts, as_png
-from ascnet.report.summary import describe_refusals
+from ascnet.report.summary import describe_refusals, describe_student
 from ascnet.runs.run import REPORT, Run
 from ascnet.scoring.evaluation import Evaluation
 from ascnet.scoring.metrics import reliability
@@ -58,6 +58,7 @@ def run_report(
         points=points,
         curve=curve,
         data=run.data,
+        student=list(describe_student(metrics, run.data.clip)),
         settings=to_toml(run.settings),
         losses={name: lines for name in run.settings.members if (lines := _losses(run, name))},
         rounds=[

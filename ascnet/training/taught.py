@@ -56,7 +56,8 @@ class TaughtMember(TrainedMember):
             self.close()
             origins, training = self._origins(fold), self.plan.member.training
             clips = sum(origin.clips for origin in origins if origin.recording.label)
-            count = clips * max(training.epochs / PASSES, FEWEST_MIXTURES_A_CLIP)
+            draws = training.epochs * (training.crops_per_clip or 1)
+            count = clips * max(draws / PASSES, FEWEST_MIXTURES_A_CLIP)
             folder = tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=self.run.folder)
             transfer_set = make_transfer_set(
                 origins,

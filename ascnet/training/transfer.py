@@ -73,7 +73,7 @@ def make_transfer_set(
         number, pairs = job
         random = np.random.default_rng([seed, number])
         clips = [mixture(one.samples, other.samples, clip, random) for one, other in pairs]
-        answers = teacher.forward(_for_teacher(one, clip, teacher) for one in clips)
+        answers = teacher.forward([_for_teacher(one, clip, teacher) for one in clips])
         maps = cache.encode(features(np.stack(clips)).numpy(), spec)
         entry = cache.write_entry(folder / str(number), maps)
         return entry, answers["probabilities"], [(one.number, other.number) for one, other in pairs]

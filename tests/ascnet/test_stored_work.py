@@ -35,6 +35,17 @@ def test_a_finished_run_is_found_in_its_default_folder(stored, cli):
     assert "different work" in cli(*stored["finished"], "--seed", 1, "--out", folder).err
 
 
+def test_a_finished_run_can_teach(stored, cli, monkeypatch):
+    monkeypatch.setattr("ascnet.report.results.is_calibrated", lambda systems: False)  # to be quick
+    (folder,) = Path("runs").iterdir()
+    result = cli(
+        "distil", folder, "--out", "student", "--epochs", 1, "--set", "split.inner_folds=0"
+    )
+    assert result.status == 0, result.err
+    teacher, student = (ascnet.Run(Path(one)).data for one in (folder, "student"))
+    assert student.folds[1].test == teacher.folds[1].test
+
+
 def test_a_half_finished_run_ends_as_it_would_have(stored, cli):
     result = cli(*stored["unfinished"])
     assert (result.status, "going on after epoch" in result.err) == (0, True), result.err

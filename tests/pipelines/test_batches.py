@@ -105,6 +105,13 @@ def test_mixstyle_mixes_band_statistics_and_keeps_the_rest():
     assert np.corrcoef(maps[3, :, 5, 0], MAPS[3, :, 5, 0])[0, 1] == pytest.approx(1)
 
 
+def test_roll_wraps_each_clip_by_its_own_amount():
+    maps, _ = augmented("roll")
+    shifts = [np.flatnonzero(new[:, 0, 0] == old[0, 0, 0])[0] for new, old in zip(maps, MAPS)]
+    np.testing.assert_array_equal(maps, [np.roll(old, n, 0) for old, n in zip(MAPS, shifts)])
+    assert len(set(shifts)) > 20
+
+
 def test_vary_shifts_bands():
     maps, _ = augmented("vary", colour_db=0, shift_fraction=0.05)
     shifts = [
