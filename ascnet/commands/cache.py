@@ -1,6 +1,7 @@
 """`ascnet cache`."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,7 +14,7 @@ def command(
 ) -> None:
     files = entry_files()
     size = sum(path.stat().st_size for path in files)
-    for path in files if clear else ():
+    for path in map(Path, files) if clear else ():
         path.unlink(missing_ok=True)
         with suppress(OSError):  # it goes with its last entry
             path.parent.rmdir()

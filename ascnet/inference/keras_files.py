@@ -16,6 +16,7 @@ from ascnet.networks.layers import registered
 from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.audio.levels import LEVEL, VARIATION, levels
 from ascnet.pipelines.features.layers import Float32Layer
+from ascnet.pipelines.features.spectra import mixed
 from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.storage import is_intact
 from ascnet.scoring.fusion import Fusion
@@ -48,7 +49,8 @@ class Levels(Float32Layer):
         return dict.fromkeys([LEVEL, VARIATION], input_shape[:1])
 
     def call(self, clips: tf.Tensor) -> dict[str, tf.Tensor]:
-        return levels(clips, self.clip, keras.ops)
+        signals = () if self.clip.bands else mixed(clips, "leftright")
+        return levels(clips, self.clip, keras.ops, signals)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"clip": asdict(self.clip)}

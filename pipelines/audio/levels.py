@@ -1,6 +1,7 @@
 """How loud and how steady a clip is, which together tell dead air from a quiet scene."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,16 @@ FLOOR_DB = -200
 LEVEL, VARIATION = "level_dbfs", "variation_db"
 
 
-def levels(clips: Any, clip: ClipFormat, ops: Any = np) -> dict[str, Any]:
+def levels(
+    clips: Any, clip: ClipFormat, ops: Any = np, signals: Sequence[Any] = ()
+) -> dict[str, Any]:
     """From (batch, *clip.shape) to two values of shape (batch,). `ops` is NumPy or `keras.ops`.
 
     `level_dbfs` is the mean power without any constant offset; a full-scale square wave has 0.
     `variation_db` is the deviation, over tenths of a second, of the level of the differences
     between samples. Differences leave out rumble, so hiss of any colour stays under 0.5 dB.
     A feature map has no such level, so both are the range of its values in dB.
+    `signals` are the channels, each (batch, samples), if the caller can part them faster.
     """
     if clip.bands:
         values = ops.reshape(clips, (-1, math.prod(clip.shape)))
@@ -28,12 +32,13 @@ def levels(clips: Any, clip: ClipFormat, ops: Any = np) -> dict[str, Any]:
     count = max(1, min(max(FEWEST_FRAMES, round(clip.seconds / FRAME_S)), clip.length // 3))
     edge = int(min(EDGE_S * clip.rate_hz, EDGE_SHARE * clip.length))
     size = max(2, (clip.length - 2 * edge) // count)
-    signals = ops.transpose(clips, (0, 2, 1))[:, :, edge : edge + count * size]  # a stride is slow
-    frames = ops.reshape(signals, (-1, clip.channels, count, size))
-    power = ops.mean(ops.square(frames - ops.mean(frames, axis=3, keepdims=True)), axis=3)
-    change = ops.sum(ops.mean(ops.square(frames[..., 1:] - frames[..., :-1]), axis=3), axis=1)
+    power = change = 0
+    for signal in signals or [clips[..., channel] for channel in range(clip.channels)]:
+        frames = ops.reshape(signal[:, edge : edge + count * size], (-1, count, size))
+        power += ops.mean(ops.square(frames - ops.mean(frames, axis=2, keepdims=True)), axis=2)
+        change += ops.mean(ops.square(frames[:, :, 1:] - frames[:, :, :-1]), axis=2)
     return {
-        LEVEL: _decibels(ops.mean(power, axis=(1, 2)), ops),
+        LEVEL: _decibels(ops.mean(power, axis=1) / clip.channels, ops),
         VARIATION: ops.std(_decibels(change, ops), axis=1),
     }
 

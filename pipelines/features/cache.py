@@ -1,6 +1,7 @@
 """Feature maps on disk: one checksummed file per recording and feature."""
 
 import json
+import os
 import re
 import struct
 from contextlib import suppress
@@ -50,16 +51,16 @@ def features_folder() -> Path:
     return cache_folder() / "features"
 
 
-def entry_files() -> list[Path]:
+def entry_files() -> list[os.DirEntry]:
     """Ours alone: ASCNET_CACHE may name a folder where the user keeps files too."""
 
-    def is_entry(path: Path) -> bool:
-        with suppress(OSError), path.open("rb") as file:
+    def is_entry(path: os.DirEntry) -> bool:
+        with suppress(OSError), open(path, "rb", buffering=0) as file:
             return ENTRY_START.match(file.read(200), PREFIX.size) is not None
         return False
 
-    name = "[0-9a-f]" * 16
-    return list(filter(is_entry, features_folder().glob(f"{name}/*")))
+    folders = filter(Path.is_dir, features_folder().glob("[0-9a-f]" * 16))
+    return [file for folder in folders for file in os.scandir(folder) if is_entry(file)]
 
 
 def entry_folder(spec: MapSpec, clip: ClipFormat) -> Path:

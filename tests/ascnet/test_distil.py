@@ -174,6 +174,35 @@ def test_moved_recordings_are_found_again_and_changed_ones_named(run, own_manife
     assert "changed: audio/low/low3/1.wav" in cli(*command, "--data", own_manifest).err
 
 
+def test_a_run_of_maps_with_only_a_refit_teaches_one(cli, tmp_path):
+    random = np.random.default_rng(0)
+    for band, label in enumerate(("park", "tram")):
+        (folder := tmp_path / "maps" / label / f"{label}-place").mkdir(parents=True)
+        for take in range(4):
+            np.save(folder / f"{take}.npy", random.normal(4 * np.eye(8)[band], 1, (32, 8)))
+    settings = {"training.epochs": 60, "network.dense_units": 16, "split.inner_folds": 0}
+    teacher = ascnet.fit(
+        tmp_path / "maps",
+        system="precomputed-mono-none-texture",
+        out=tmp_path / "a",
+        refit=True,
+        settings=settings,
+    )
+    result = cli(
+        "distil",
+        teacher.folder,
+        "--out",
+        tmp_path / "b",
+        "--epochs",
+        4,
+        settings={"network.filters": 4},
+    )
+    assert (result.status, "it has no score" in result.out) == (0, True), result.err
+    assert ascnet.load(tmp_path / "b").predict(random.normal(4 * np.eye(8)[1], 1, (32, 8)))[1] > 0.6
+    result = cli("export", tmp_path / "b", "--quantise", "--out", tmp_path / "b.tflite")
+    assert (result.status, "was not measured" in result.out) == (0, True), result.err
+
+
 def test_a_transfer_set_pairs_each_map_with_its_own_answer_in_bounded_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(transfer, "POOL_VALUES", 1)
     monkeypatch.setattr(transfer, "mixture", lambda first, *_: first)

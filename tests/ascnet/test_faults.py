@@ -3,6 +3,7 @@
 import resource
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 import soundfile
@@ -110,7 +111,7 @@ def test_a_cache_cleared_during_training_is_named(finished, train, monkeypatch, 
     monkeypatch.setenv("ASCNET_CACHE", str(tmp_path / "cache"))
     with monkeypatch.context() as patched:
         patched.setattr(maps, "IN_MEMORY_BYTES", 0)
-        patched.setattr(loop, "log_epoch", lambda *_: [p.unlink() for p in entry_files()])
+        patched.setattr(loop, "log_epoch", lambda *_: [Path(p).unlink() for p in entry_files()])
         result = train()
     assert (result.status, "by clearing the cache" in result.err) == (2, True)
     assert train().status == 0
@@ -120,7 +121,7 @@ def test_a_cache_cleared_during_training_is_named(finished, train, monkeypatch, 
 def test_damaged_cache_entries_are_computed_again(finished, train, manifest, monkeypatch, tmp_path):
     monkeypatch.setenv("ASCNET_CACHE", str(tmp_path / "cache"))
     train()
-    for path in sorted(entry_files())[:5]:
+    for path in sorted(map(Path, entry_files()))[:5]:
         halve(path)
     assert "5 computed, 31 from the cache" in train(manifest, "--overwrite").err
     assert predictions(tmp_path / "run") == predictions(finished)
