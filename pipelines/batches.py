@@ -22,7 +22,7 @@ class Examples:
     clips: np.ndarray
     labels: np.ndarray
     domains: np.ndarray
-    answers: np.ndarray | None = None  # a teacher's probabilities, learned in place of `labels`
+    answers: np.ndarray | None = None  # a teacher's, which are learned in place of `labels`
 
     def __len__(self) -> int:
         return len(self.clips)
@@ -36,7 +36,7 @@ class Examples:
         )
 
     def targets(self, rows: np.ndarray, classes: int) -> np.ndarray:
-        """(rows, classes) of probabilities."""
+        """One-hot labels, or else the answers."""
         if self.answers is None:
             return np.equal.outer(self.labels[rows], np.arange(classes)).astype(np.float32)
         return self.answers[rows]
@@ -74,6 +74,7 @@ class Batches:
         """Endless batches from `first_step` on: each step, one for each of our `own` replicas."""
         examples, margin = self.examples, DELTA_REACH * self.deltas
         shape = (self.size // replicas, self.frames + 2 * margin, *examples.store.shape[1:])
+        width = self.classes if examples.answers is None else examples.answers.shape[1]
         order = functools.lru_cache(maxsize=2)(self.epoch_order)
 
         @self.callbacks.watched()
@@ -90,7 +91,7 @@ class Batches:
             )
             batch = {
                 "maps": tf.ensure_shape(maps, shape),
-                "labels": tf.ensure_shape(labels, (shape[0], self.classes)),
+                "labels": tf.ensure_shape(labels, (shape[0], width)),
                 "domains": tf.one_hot(tf.ensure_shape(domains, shape[:1]), max(self.domains, 1)),
             }
             seed = tf.stack([self.seed, step * replicas + replica])

@@ -78,7 +78,7 @@ def _peaking_filters(random: np.random.Generator) -> np.ndarray:
     gains = 10 ** (random.normal(0, EQUALISER_DB, PEAKS) / 40)
     widths, middle = np.sin(angles) / (2 * random.uniform(*PEAK_Q, PEAKS)), -2 * np.cos(angles)
     zeros, poles = ([1 + w, middle, 1 - w] for w in (widths * gains, widths / gains))
-    return (np.array([*zeros, *poles]) / poles[0]).T.copy()
+    return (np.array([*zeros, *poles]) / poles[0]).T.astype(np.float32, order="C")
 
 
 def _norm(samples: np.ndarray) -> float:

@@ -108,8 +108,14 @@ def _check_teachable(student: Experiment, teacher: Run) -> None:
     if ours.refit and not theirs.refit:
         raise InputError(f"{teacher.folder} has no refit to teach one. Train it with --refit.")
     for plan in student.plans.values():
-        if plan.classifier.solved or plan.system.augmentations_with("generator"):
-            raise InputError(f"{plan.system} cannot be taught: it is solved, or has a GAN.")
+        if (
+            plan.classifier.solved
+            or plan.classifier.adversary
+            or plan.system.augmentations_with("generator")
+        ):
+            raise InputError(
+                f"{plan.system} cannot be taught: it is solved, or has a GAN or an adversary."
+            )
 
 
 def _unlabelled(inputs: Sequence[str], survey: Survey, teacher: Run) -> Unlabelled:

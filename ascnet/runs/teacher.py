@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ascnet.config.experiment import Experiment
+from ascnet.inference.model import Model, from_keras
 from ascnet.pipelines.corpora.unlabelled import Unlabelled
+from ascnet.pipelines.features.audioset_blocks import BACKBONE_BLOCKS, blocks_of
 from ascnet.pipelines.support.storage import digest_of, is_intact
 from ascnet.runs.data import TeacherRecord
 from ascnet.runs.memory import FINGERPRINTS, Memory
@@ -27,6 +29,17 @@ class Teacher:
         from ascnet.runs.metrics import RunMetrics
 
         return RunMetrics(self.run)
+
+    def model(self, fold: int | None) -> Model:
+        """Where it has a backbone, its embedding is that alone: a student has statistics itself."""
+        graph = self.scored.graph(fold)
+        spec = self.run.data.front_ends[
+            next(iter(graph.get_layer("probabilities").fusion.weights))
+        ].spec
+        if spec.transform == "audioset":
+            values = graph.output["embedding"][:, : blocks_of(spec)[BACKBONE_BLOCKS[-1]].stop]
+            graph = type(graph)(graph.input, graph.output | {"embedding": values})
+        return from_keras(graph)
 
     def identity(self) -> dict[str, Any]:
         """Digests that change if the teacher or the unlabelled audio does."""

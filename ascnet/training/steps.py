@@ -1,9 +1,10 @@
-"""A classifier's training step, with IOA's adversary where the system has one."""
+"""A classifier's training step: plain, with IOA's adversary, or under a teacher."""
 
 import keras
 import tensorflow as tf
 
 from ascnet.config.settings import Member
+from ascnet.networks.building import with_named_outputs
 from ascnet.networks.dcnn import CONVOLUTIONS
 from ascnet.networks.fast import BatchNorm
 from ascnet.networks.layers import GradientReversal, cross_entropy
@@ -17,6 +18,8 @@ ADVERSARY_RATE = 3
 ADVERSARY_DECAY = 10
 # Times the learning rate. To hide a domain, the first filters must move far from where they start.
 CONVOLUTION_RATE = 10
+TEMPERATURE = 2  # softens a teacher's answers, so that they show what else a clip is like
+HINTS, HINT_WEIGHT = 48, 5
 
 
 def adversary_ramp(progress: tf.Tensor) -> tf.Tensor:
@@ -25,16 +28,10 @@ def adversary_ramp(progress: tf.Tensor) -> tf.Tensor:
 
 
 class ClassifierStep(keras.Model):
-    """A network with its `train_step`. With `domains`, an adversary tries to tell them apart.
+    """A network with its `train_step`. With `domains`, an adversary tries to tell them apart."""
 
-    A `temperature` softens the logits as much as a teacher's answers were softened.
-    """
-
-    def __init__(
-        self, network: keras.Model, member: Member, domains: int, temperature: float = 1
-    ) -> None:
+    def __init__(self, network: keras.Model, member: Member, domains: int) -> None:
         super().__init__()
-        self._temperature = temperature
         self.network, self.adversary = network, None
         self._adversary_weight = member.network.adversary_weight
         if domains:
@@ -60,13 +57,13 @@ class ClassifierStep(keras.Model):
     def losses_of(self, batch: Batch) -> dict[str, tf.Tensor]:
         outputs = self.network(batch["maps"], training=True)
         if self.adversary is None:
-            return {"loss": cross_entropy(batch["labels"], outputs / self._temperature)}
+            return {"loss": cross_entropy(batch["labels"], outputs)}
         logits, convolved = outputs
         strength = self._adversary_weight * adversary_ramp(batch["progress"])
         guesses = self.adversary(self.reversal(convolved, strength=strength), training=True)
         known = tf.maximum(tf.reduce_mean(tf.reduce_sum(batch["domains"], axis=-1)), 1e-6)
         return {
-            "loss": cross_entropy(batch["labels"], logits / self._temperature),
+            "loss": cross_entropy(batch["labels"], logits),
             "domain_loss": cross_entropy(batch["domains"], guesses) / known,
         }
 
@@ -92,3 +89,26 @@ class ClassifierStep(keras.Model):
         for variable in adversary.variables:
             if variable.name == "kernel":
                 variable.assign(kept * variable)
+
+
+class StudentStep(ClassifierStep):
+    """Its `labels` are a teacher's softened probabilities, then `HINTS` values of its embedding.
+
+    A dense layer guesses those values from the student's own embedding, and is dropped afterwards.
+    """
+
+    def __init__(self, network: keras.Model, member: Member, domains: int) -> None:
+        super().__init__(with_named_outputs(network), member, domains=0)
+        self.guess = keras.layers.Dense(HINTS)
+        self.guess.build(self.network.output["embedding"].shape)
+        self.groups.append(ParameterGroup(self.guess.trainable_variables))
+
+    def losses_of(self, batch: Batch) -> dict[str, tf.Tensor]:
+        outputs = self.network(batch["maps"], training=True)
+        probabilities, hints = batch["labels"][:, :-HINTS], batch["labels"][:, -HINTS:]
+        guesses = self.guess(outputs["embedding"])
+        guesses = tf.reduce_mean(tf.reshape(guesses, [hints.shape[0], -1, HINTS]), axis=1)
+        return {
+            "loss": cross_entropy(probabilities, outputs["logits"] / TEMPERATURE),
+            "hint_loss": HINT_WEIGHT * tf.reduce_mean(tf.square(guesses - hints)),
+        }

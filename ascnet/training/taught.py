@@ -8,24 +8,25 @@ from pathlib import Path
 import numpy as np
 
 from ascnet.config.experiment import Experiment
-from ascnet.inference.model import from_keras
 from ascnet.pipelines.audio.content import Content
 from ascnet.pipelines.batches import Batches
+from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.storage import PARTIAL_PREFIX
 from ascnet.runs.run import Run, stage_name
 from ascnet.runs.teacher import Teacher
 from ascnet.training.dataset import Dataset
+from ascnet.training.steps import StudentStep
 from ascnet.training.trained import NetworkPlan, TrainedMember
 from ascnet.training.trainer import Trainer
-from ascnet.training.transfer import TEMPERATURE, Origin, TransferSet, make_transfer_set
+from ascnet.training.transfer import Origin, TransferSet, make_transfer_set
 
-PASSES = 6  # over a transfer set, in a whole training
-FEWEST_MIXTURES_A_CLIP, MOST_MIXTURES = 2, 50_000
+PASSES = 3  # over a transfer set, in a whole training
+FEWEST_MIXTURES, MOST_MIXTURES = 256, 50_000
 MOST_UNLABELLED_SHARE = 0.5  # of the draws, since it may hold none of some classes
 
 
 class TaughtMember(TrainedMember):
-    temperature = TEMPERATURE
+    step_class = StudentStep
 
     def __init__(
         self, experiment: Experiment, dataset: Dataset, run: Run, name: str, teacher: Teacher
@@ -45,7 +46,9 @@ class TaughtMember(TrainedMember):
         held_out = np.r_[self._tested(network.fold), network.validation]
         allowed = np.r_[network.train, count + self._teacher.allowed(held_out)]
         examples = self._transfer_set(network.fold).examples(allowed)
-        return trainer.batches(examples, network.seed, real.examples) if examples else real
+        if not examples:
+            raise InputError(f"{network.title}: too few clips are left to train on.")
+        return trainer.batches(examples, network.seed, real.examples)
 
     def _tested(self, fold: int | None) -> np.ndarray:
         return np.empty(0, int) if fold is None else self._experiment.splits[fold].test
@@ -57,12 +60,12 @@ class TaughtMember(TrainedMember):
             origins, training = self._origins(fold), self.plan.member.training
             clips = sum(origin.clips for origin in origins if origin.recording.label)
             draws = training.epochs * (training.crops_per_clip or 1)
-            count = clips * max(draws / PASSES, FEWEST_MIXTURES_A_CLIP)
+            count = max(clips * max(draws / PASSES, 1), FEWEST_MIXTURES)
             folder = tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=self.run.folder)
             transfer_set = make_transfer_set(
                 origins,
                 # With nothing to test on, a run keeps only its refit.
-                from_keras(self._teacher.scored.graph(fold if len(self._tested(fold)) else None)),
+                self._teacher.model(fold if len(self._tested(fold)) else None),
                 self.plan.spec,
                 self.dataset.clip,
                 min(math.ceil(count), MOST_MIXTURES),

@@ -18,6 +18,7 @@ from ascnet.scoring.scores import Scores, joined
 from ascnet.training.dataset import Dataset, Samples
 from ascnet.training.gan_scheme import accepted_samples
 from ascnet.training.schedules import History, Schedule
+from ascnet.training.steps import ClassifierStep
 from ascnet.training.storing import is_stored, save_member_scores, save_network
 from ascnet.training.trainer import Trainer
 
@@ -46,14 +47,14 @@ class NetworkPlan:
 
 
 class TrainedMember:
-    temperature: float = 1
+    step_class = ClassifierStep
 
     def __init__(self, experiment: Experiment, dataset: Dataset, run: Run, name: str) -> None:
         self.dataset, self.run, self.name = dataset, run, name
         self.plan = experiment.plans[name]
         # Tracing a network takes seconds, so all folds and seeds share one trainer.
         self._trainers = functools.cache(
-            lambda plan, classes: Trainer(plan, dataset, classes, self.temperature)
+            lambda plan, classes: Trainer(plan, dataset, classes, self.step_class)
         )
 
     def train_fold(self, fold: int, split: Split) -> None:

@@ -30,9 +30,13 @@ class Trainer:
     """Trains and scores one member's network. `network` holds the latest result, in float32."""
 
     def __init__(
-        self, plan: MemberPlan, dataset: Dataset, classes: int, temperature: float = 1
+        self,
+        plan: MemberPlan,
+        dataset: Dataset,
+        classes: int,
+        step: type[ClassifierStep] = ClassifierStep,
     ) -> None:
-        self._temperature = temperature
+        self._step_class = step
         self.plan, self._classes, self._cluster = plan, classes, current_cluster()
         domains = set(dataset.corpus.column(plan.domain)) - {""}
         self._domains = len(domains) if plan.classifier.adversary else 0
@@ -119,7 +123,7 @@ class Trainer:
         member, precision = self.plan.member, self.plan.member.training.precision
         with seeded(seed):
             network = build_network(self.plan, self._shape, self._classes, precision)
-            return ClassifierStep(network, member, self._domains, self._temperature)
+            return self._step_class(network, member, self._domains)
 
 
 def band_statistics(examples: Examples, deltas: bool = False) -> list[np.ndarray]:

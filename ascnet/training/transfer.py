@@ -1,5 +1,6 @@
 """A transfer set: mixtures of training clips, as a student's maps with a teacher's answers."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -23,8 +24,9 @@ from ascnet.pipelines.mixtures import mixture
 from ascnet.pipelines.support.cores import in_threads
 from ascnet.pipelines.support.errors import InputError, UnreadableError
 from ascnet.pipelines.support.progress import progress
+from ascnet.training.steps import HINTS, TEMPERATURE
 
-TEMPERATURE = 2  # softens the teacher's answers, so that they show what else a clip is like
+SKETCH_VALUES = 512  # a longer embedding is projected at random to these, to bound memory
 POOL_VALUES = 2**27  # the clips held in memory, among which each finds its partner
 CLIPS_PER_BATCH = 16
 
@@ -42,14 +44,16 @@ class Origin:
 @dataclass(frozen=True)
 class TransferSet:
     store: MapStore
-    answers: np.ndarray  # (mixtures, classes)
+    answers: np.ndarray  # (mixtures, classes + HINTS), as `StudentStep` takes them
     origins: np.ndarray  # (mixtures, 2): the `Origin.number` of both its clips
 
     def examples(self, allowed: np.ndarray) -> Examples:
         """The mixtures whose clips both come from these recordings."""
         kept = np.flatnonzero(np.isin(self.origins, allowed).all(axis=1))
         answers = self.answers[kept]
-        return Examples(self.store, kept, answers.argmax(1), np.full(len(kept), -1), answers)
+        return Examples(
+            self.store, kept, answers[:, :-HINTS].argmax(1), np.full(len(kept), -1), answers
+        )
 
 
 def make_transfer_set(
@@ -76,19 +80,45 @@ def make_transfer_set(
         answers = teacher.forward([_for_teacher(one, clip, teacher) for one in clips])
         maps = cache.encode(features(np.stack(clips)).numpy(), spec)
         entry = cache.write_entry(folder / str(number), maps)
-        return entry, answers["probabilities"], [(one.number, other.number) for one, other in pairs]
+        numbers = [(one.number, other.number) for one, other in pairs]
+        return entry, answers["probabilities"], _sketched(answers["embedding"]), numbers
 
     parts = []
     with progress(title, count) as advance:
         for part in in_threads(teach, enumerate(_pairs(origins, clip, count, seed))):
             parts.append(part)
             advance(len(part[1]))
-    entries, answers, numbers = zip(*parts)
+    entries, answers, sketches, numbers = zip(*parts)
     softened = np.concatenate(answers) ** (1 / TEMPERATURE)
-    if not np.isfinite(softened).all():
+    embeddings = np.concatenate(sketches)
+    if not (np.isfinite(softened).all() and np.isfinite(embeddings).all()):
         raise InputError("The teacher's answers are not numbers: some values are far too large.")
     softened /= softened.sum(axis=1, keepdims=True)
-    return TransferSet(MapStore(entries), softened, np.concatenate(numbers))
+    return TransferSet(
+        MapStore(entries), np.c_[softened, _hints(embeddings)], np.concatenate(numbers)
+    )
+
+
+def _sketched(embeddings: np.ndarray) -> np.ndarray:
+    if embeddings.shape[1] <= SKETCH_VALUES:
+        return embeddings
+    return tf.matmul(embeddings, _projection(embeddings.shape[1])).numpy()
+
+
+@functools.lru_cache(maxsize=1)
+def _projection(values: int) -> tf.Tensor:
+    return tf.random.stateless_normal([values, SKETCH_VALUES], [0, 0])
+
+
+def _hints(embeddings: np.ndarray) -> np.ndarray:
+    """The main components, half whitened, with a mean square of 1."""
+    centred = np.pad(
+        embeddings - embeddings.mean(0), [(0, 0), (0, max(0, HINTS - embeddings.shape[1]))]
+    )
+    centred /= np.abs(centred).max() or 1
+    components = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -HINTS:]
+    components /= np.sqrt(components.std(0) + 1e-6)
+    return components / (components.std() or 1)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ import soundfile
 from ai_edge_litert.interpreter import Interpreter
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
 
 import ascnet
 from ascnet.cli import main
@@ -22,7 +24,7 @@ from ascnet.pipelines.corpora.opening import open_inputs
 from ascnet.pipelines.corpora.unlabelled import survey_unlabelled
 from ascnet.pipelines.features.catalogue import FeatureSettings, map_spec
 from ascnet.runs.recordings import find_recordings
-from ascnet.training import taught, transfer
+from ascnet.training import transfer
 from tests import stand_in
 
 QUICK = {"training.epochs": 20, "network.filters": 8, "features.bands": 16, "split.inner_folds": 0}
@@ -97,13 +99,14 @@ def test_unlabelled_audio_from_a_test_place_is_kept_out(run, own_manifest, tone)
 
 
 def test_it_learns_the_teachers_answers_and_not_the_labels(run, cli, tmp_path, monkeypatch):
-    def mistaken(graph):
+    def mistaken(teacher, fold):
         def forward(clips):
-            return {"probabilities": np.roll(run.model.forward(clips)["probabilities"], 1, axis=1)}
+            outputs = run.model.forward(clips)
+            return outputs | {"probabilities": np.roll(outputs["probabilities"], 1, axis=1)}
 
         return Model(run.model.card, forward)
 
-    monkeypatch.setattr(taught, "from_keras", mistaken)
+    monkeypatch.setattr("ascnet.runs.teacher.Teacher.model", mistaken)
     monkeypatch.setattr("ascnet.report.results.is_calibrated", lambda systems: False)
     assert cli("distil", run.folder, "--out", tmp_path / "run", settings=QUICK).status == 0
     assert ascnet.Run(tmp_path / "run").metrics["accuracy"] == 0
@@ -206,7 +209,13 @@ def test_a_run_of_maps_with_only_a_refit_teaches_one(cli, tmp_path):
 def test_a_transfer_set_pairs_each_map_with_its_own_answer_in_bounded_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(transfer, "POOL_VALUES", 1)
     monkeypatch.setattr(transfer, "mixture", lambda first, *_: first)
-    teacher, origins = stand_in.load(None), []
+
+    def forward(clips):
+        return {
+            "embedding": np.abs(np.fft.rfft(np.stack(clips)[..., 0])).astype("f")
+        } | stand_in.forward(clips)
+
+    teacher, origins = Model(stand_in.CARD, forward), []
     for number, (label, weight) in enumerate(zip(teacher.labels, (0.5, 0.25, 0.25))):
         path = tmp_path / f"{label}.wav"
         soundfile.write(path, stand_in.sound((label, 24), rate=16_000), 16_000)
@@ -214,7 +223,12 @@ def test_a_transfer_set_pairs_each_map_with_its_own_answer_in_bounded_memory(tmp
     clip = ClipFormat(16_000, 32_000, 1)  # at twice the teacher's rate
     spec = map_spec("logmel", "mono", FeatureSettings(bands=16), clip)
     made = transfer.make_transfer_set(origins, teacher, spec, clip, 96, 0, tmp_path / "maps", "")
-    assert (made.answers.argmax(1) == made.origins[:, 0]).all()
+    assert (made.answers[:, :3].argmax(1) == made.origins[:, 0]).all()
+    hints = made.answers[:, 3:]
+    assert np.square(hints).mean() == pytest.approx(1, rel=1e-3)
+    assert (
+        adjusted_rand_score(KMeans(3, random_state=0).fit_predict(hints), made.origins[:, 0]) == 1
+    )
     assert np.bincount(made.origins[:, 0]) == pytest.approx([48, 24, 24], abs=2)
     loudest = made.store.whole(np.arange(len(made.store))).mean(1).argmax(1)[:, 0]
     assert len(set(zip(loudest, made.origins[:, 0]))) == len(set(loudest)) == 3

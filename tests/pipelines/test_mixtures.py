@@ -60,4 +60,4 @@ def test_pitch_varies_by_the_stated_octaves(only):
 def test_the_equaliser_is_stable_and_leaves_the_ends_of_the_spectrum_alone(seed):
     sections = mixtures._peaking_filters(np.random.default_rng(seed))
     assert np.abs(signal.sos2zpk(sections)[1]).max() < 1
-    assert np.abs(signal.sosfreqz(sections, [0, np.pi])[1]) == pytest.approx(1)
+    assert np.abs(signal.sosfreqz(sections, [0, np.pi])[1]) == pytest.approx(1, abs=0.01)
