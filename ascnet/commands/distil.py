@@ -87,7 +87,7 @@ def _request(teacher: Run, layers: list[Layer], epochs: int | None) -> Request:
 
 
 def _student_of(clip: ClipFormat, profile: Profile, clip_s: float) -> Layer:
-    """It hears what its teacher hears, but at no higher a rate than the recordings have."""
+    """It has its teacher's channels and rate, but no more than the recordings have."""
     preset = student(replace(profile, channels=min(profile.channels, clip.channels)), clip_s, True)
     rate_hz = None if clip.bands else int(min(profile.rate_hz, clip.rate_hz))
     return preset | {"clips": {"sample_rate_hz": rate_hz}}

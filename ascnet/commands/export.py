@@ -55,10 +55,10 @@ def _cost_of_quantising(model: Path, sources: Sequence[str]) -> str:
     from ascnet.runs.metrics import RunMetrics
     from ascnet.runs.quantised import quantised_score
     from ascnet.runs.recordings import find_recordings
-    from ascnet.runs.run import Run
+    from ascnet.runs.run import MODEL, Run
 
     try:
-        run = Run(model.expanduser() if model.suffix != ".keras" else model.expanduser().parent)
+        run = Run((model.parent if model.name == MODEL else model).expanduser())
         if not run.data.is_tested:
             raise InputError(f"{run.folder} has no test recordings.")
         stored = run.metrics.get("quantised")

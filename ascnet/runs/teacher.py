@@ -10,6 +10,7 @@ from ascnet.config.experiment import Experiment
 from ascnet.inference.model import Model, from_keras
 from ascnet.pipelines.corpora.unlabelled import Unlabelled
 from ascnet.pipelines.features.audioset_blocks import BACKBONE_BLOCKS, blocks_of
+from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.storage import digest_of, is_intact
 from ascnet.runs.data import TeacherRecord
 from ascnet.runs.memory import FINGERPRINTS, Memory
@@ -57,6 +58,8 @@ class Teacher:
         return [*own, Memory.load(path)] if is_intact(path) else own
 
     def record(self, student: Experiment) -> TeacherRecord:
+        if len(student.survey.contents) < len(self.run.data.rows):
+            raise InputError("A student needs all of its teacher's recordings, and some failed.")
         tests: dict[int | None, np.ndarray] = {n: one.test for n, one in student.splits.items()}
         tests |= {None: np.empty(0, int)} if student.settings.refit else {}
         contents = self.unlabelled.survey.contents if self.unlabelled else ()

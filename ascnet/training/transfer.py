@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +67,8 @@ def make_transfer_set(
     title: str,
 ) -> TransferSet:
     """About `count` mixtures. Their maps are written in `folder`, which the caller removes."""
+    # The teacher hears all that it knows, even if the student is mono or at a lower rate.
+    full = replace(teacher.card.clip, channels=max(teacher.card.channels, clip.channels))
     features = tf.function(
         FeatureMap(spec.model_dump()),
         input_signature=[tf.TensorSpec((None, *clip.shape))],
@@ -76,16 +78,16 @@ def make_transfer_set(
     def teach(job: tuple[int, list[tuple[_Clip, _Clip]]]) -> tuple:
         number, pairs = job
         random = np.random.default_rng([seed, number])
-        clips = [mixture(one.samples, other.samples, clip, random) for one, other in pairs]
-        answers = teacher.forward([_for_teacher(one, clip, teacher) for one in clips])
-        maps = cache.encode(features(np.stack(clips)).numpy(), spec)
+        clips = [mixture(one.samples, other.samples, full, random) for one, other in pairs]
+        answers = teacher.forward(_conformed(clips, full, teacher.card.clip))
+        maps = cache.encode(features(np.stack(_conformed(clips, full, clip))).numpy(), spec)
         entry = cache.write_entry(folder / str(number), maps)
         numbers = [(one.number, other.number) for one, other in pairs]
         return entry, answers["probabilities"], _sketched(answers["embedding"]), numbers
 
     parts = []
     with progress(title, count) as advance:
-        for part in in_threads(teach, enumerate(_pairs(origins, clip, count, seed))):
+        for part in in_threads(teach, enumerate(_pairs(origins, full, count, seed))):
             parts.append(part)
             advance(len(part[1]))
     entries, answers, sketches, numbers = zip(*parts)
@@ -167,8 +169,8 @@ def _read(recording: Recording, clip: ClipFormat) -> Iterator[np.ndarray]:
         raise InputError(recording.complaint(str(error))) from error
 
 
-def _for_teacher(samples: np.ndarray, clip: ClipFormat, teacher: Model) -> np.ndarray:
-    if teacher.card.clip == clip:
-        return samples
-    source = from_array(samples, clip.rate_hz)
-    return next(clips_of(source, source.blocks(), teacher.card.clip))
+def _conformed(clips: list[np.ndarray], given: ClipFormat, wanted: ClipFormat) -> list[np.ndarray]:
+    if given == wanted:
+        return clips
+    sources = (from_array(samples, given.rate_hz) for samples in clips)
+    return [next(clips_of(source, source.blocks(), wanted)) for source in sources]

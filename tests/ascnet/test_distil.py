@@ -220,7 +220,7 @@ def test_a_transfer_set_pairs_each_map_with_its_own_answer_in_bounded_memory(tmp
         path = tmp_path / f"{label}.wav"
         soundfile.write(path, stand_in.sound((label, 24), rate=16_000), 16_000)
         origins.append(transfer.Origin(Recording(path, label), 12, weight, number))
-    clip = ClipFormat(16_000, 32_000, 1)  # at twice the teacher's rate
+    clip = ClipFormat(7000, 14_000, 1)  # at a lower rate than the teacher's
     spec = map_spec("logmel", "mono", FeatureSettings(bands=16), clip)
     made = transfer.make_transfer_set(origins, teacher, spec, clip, 96, 0, tmp_path / "maps", "")
     assert (made.answers[:, :3].argmax(1) == made.origins[:, 0]).all()
