@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from ascnet.commands import options
+from ascnet.inference.model import find_model
 from ascnet.pipelines.corpora.opening import open_inputs
 from ascnet.pipelines.support.errors import InputError
 from ascnet.quiet import start_tensorflow
@@ -33,6 +34,7 @@ def command(
     plugin: options.Plugins = None,
 ) -> None:
     form = form or _format_of(out)
+    find_model(model)
     recordings = open_inputs(check_on) if check_on else []
     start_tensorflow()
     from ascnet.inference.export import export

@@ -116,9 +116,17 @@ def predict_one(predictor: Predictor, audio: Audio, sample_rate: float | None) -
 
 def load(path: str | os.PathLike) -> Model:
     """Open a run folder, its `model.keras`, or an export. Only LiteRT opens without TensorFlow."""
+    path = find_model(path)
+    if path.is_dir():
+        return _load_saved_model(path)
+    return _load_keras(path) if path.suffix == ".keras" else _load_litert(path)
+
+
+def find_model(path: str | os.PathLike) -> Path:
+    """The model's file, or a SavedModel's folder."""
     path = Path(path).expanduser()
     if (path / "saved_model.pb").is_file():
-        return _load_saved_model(path)
+        return path
     if path.is_dir():
         if not (path / "model.keras").is_file():
             unfinished = " Run the same `train` again to finish it." * (path / "run.json").exists()
@@ -126,7 +134,7 @@ def load(path: str | os.PathLike) -> Model:
         path /= "model.keras"
     if not path.is_file():
         raise InputError(f"The model {path} does not exist.")
-    return _load_keras(path) if path.suffix == ".keras" else _load_litert(path)
+    return path
 
 
 def stamps_of(path: Path) -> list[Stamp]:

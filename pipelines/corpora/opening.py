@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from os.path import exists, expanduser
 from pathlib import Path
 
 from ascnet.pipelines.audio.decoding import SUFFIXES
@@ -68,8 +69,13 @@ def open_labelled(
 
 
 def open_inputs(inputs: Iterable[str | Path], *, relative: bool = False) -> list[Recording]:
-    """Files, folders, manifests and corpora to label. `relative` names files from their folder."""
-    recordings: list[Recording] = []
+    """Files, folders, manifests and corpora to label. `relative` names files from their folder.
+
+    A missing file is left for its reader to skip, unless there is nothing else.
+    """
+    inputs, recordings = list(inputs), list[Recording]()
+    if inputs and not any(_is_name(one) or exists(expanduser(one)) for one in inputs):
+        raise InputError(f"{inputs[0]} does not exist.")
     for given in inputs:
         path = Path(given)
         if _is_name(given) or is_dcase(path) or path.suffix.lower() in TABLE_SUFFIXES:

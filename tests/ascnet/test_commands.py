@@ -17,7 +17,11 @@ from ascnet.version import VERSION
         (["train", "--system", "autp"], "Did you mean 'auto'"),
         (["train", "--data", "nowhere"], "nowhere does not exist"),
         (["train", "--config", "nowhere.toml"], "nowhere.toml: No such file"),
-        (["predict", "nowhere", "a.wav"], "nowhere does not exist"),
+        (["predict", "nowhere", __file__], "nowhere does not exist"),
+        (["predict", "run", "season/", "--every", "1h"], "season/ does not exist"),
+        (["export", "nowhere", "--out", "a.tflite"], "nowhere does not exist"),
+        (["embed", "a.wav", "b.wav", "--out", "a.npz"], "a.wav does not exist"),
+        (["features", "a.wav", "--feature", "fbank", "--out", "maps"], "a.wav does not exist"),
     ],
 )
 def test_help_and_mistakes_need_no_tensorflow(arguments, expected, spawn):
