@@ -40,7 +40,7 @@ class Summarised:
         manifest: Path,
         system: str,
         clips: dict | None = None,
-        like: "Summarised | None" = None,
+        like: Summarised | None = None,
     ) -> None:
         """With `like`, its maps are those of that corpus's model."""
         from ascnet.training.familiarity import sampled_summaries
@@ -58,7 +58,7 @@ class Summarised:
         self.labels = np.array(self.dataset.corpus.column("label"))
         self.rows = sampled_summaries(self.dataset, self.spec, np.arange(len(self.labels)), 10**6)
 
-    def refused(self, fold: int, classes: list[str], foreign: "Summarised") -> tuple[float, float]:
+    def refused(self, fold: int, classes: list[str], foreign: Summarised) -> tuple[float, float]:
         """The shares of unknown among test recordings of `classes`, and among foreign ones."""
         from ascnet.training.familiarity import fit_with_threshold
 

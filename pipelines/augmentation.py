@@ -1,9 +1,7 @@
 """Augmentations of a batch of feature maps. All randomness comes from the seed passed in."""
 
-import functools
 import math
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +16,7 @@ Batch = dict[str, tf.Tensor]  # maps (batch, frames, bands, channels), labels, d
 ORDER = ("vary", "degrade", "mixstyle", "mixmask", "specaugment", "mixup", "roll")
 LOWEST_CUTOFF_HZ = 3600  # an 8 kHz file
 COLOUR_CURVES = 4
-SPECAUGMENT_MASKS, BETA_QUANTILES = 512, 4096
+BETA_QUANTILES = 4096
 
 
 @dataclass(frozen=True)
@@ -52,9 +50,7 @@ class Augmenter:
 
     def mixmask(self, batch: Batch, seeds: list[tf.Tensor]) -> Batch:
         maps = batch["maps"]
-        in_time = self._band(maps, 1, seeds[:2])[:, :, None, None]
-        in_frequency = self._band(maps, 2, seeds[2:])[:, None, :, None]
-        return {"maps": tf.where(in_time | in_frequency, _blend(maps, 0.5), maps)}
+        return {"maps": tf.where(self._bands(maps, seeds), _blend(maps, 0.5), maps)}
 
     def mixstyle(self, batch: Batch, seeds: list[tf.Tensor]) -> Batch:
         maps = batch["maps"]
@@ -67,12 +63,8 @@ class Augmenter:
 
     def specaugment(self, batch: Batch, seeds: list[tf.Tensor]) -> Batch:
         maps = batch["maps"]
-        pools = _specaugment_masks(*maps.shape[1:3], self.settings.mask_fraction)
-        in_time, in_frequency = (
-            _pick(pool, _uniform(maps, seed)[:, 0, 0, 0]) for pool, seed in zip(pools, seeds)
-        )
         mean = tf.reduce_mean(maps, axis=[0, 1], keepdims=True)
-        return {"maps": tf.where((in_time | in_frequency)[..., None], mean, maps)}
+        return {"maps": tf.where(self._bands(maps, seeds), mean, maps)}
 
     def vary(self, batch: Batch, seeds: list[tf.Tensor]) -> Batch:
         maps = batch["maps"]
@@ -103,6 +95,11 @@ class Augmenter:
             lost |= (_uniform(maps, seeds[2]) < self.settings.mono_probability) & is_difference
         return {"maps": tf.where(lost, spec.floor, maps)}
 
+    def _bands(self, maps: tf.Tensor, seeds: list[tf.Tensor]) -> tf.Tensor:
+        """A mask for the maps, true in one band of time and one of frequency per clip."""
+        in_time = self._band(maps, 1, seeds[:2])[:, :, None, None]
+        return in_time | self._band(maps, 2, seeds[2:])[:, None, :, None]
+
     def _band(self, maps: tf.Tensor, axis: int, seeds: list[tf.Tensor]) -> tf.Tensor:
         """(batch, length), true in one stretch per clip."""
         length = maps.shape[axis]
@@ -113,24 +110,6 @@ class Augmenter:
         return (positions >= start) & (positions < start + width)
 
 
-@functools.cache
-def _specaugment_masks(frames: int, bands: int, fraction: float) -> tuple[np.ndarray, np.ndarray]:
-    """Pools of masks to pick from by seed, since tensorflow-io draws from global state."""
-    with warnings.catch_warnings(action="ignore"), tf.init_scope():  # its native library fails
-        from tensorflow_io import audio
-
-    def pool(mask: Callable, shape: tuple[int, int]) -> tf.Tensor:
-        widest = min(int(fraction * max(shape)), max(shape) - 1)
-        ones = tf.ones([SPECAUGMENT_MASKS, *shape])
-        return tf.map_fn(lambda one: mask(one, widest + 1), ones, parallel_iterations=1)
-
-    # A graph has a seed of its own, so the caller's generator is left alone.
-    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        tf.random.set_seed(0)
-        pools = session.run([pool(audio.time_mask, (frames, 1)), pool(audio.freq_mask, (1, bands))])
-    return pools[0] == 0, pools[1] == 0
-
-
 def _uniform(maps: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     return tf.random.stateless_uniform([maps.shape[0], 1, 1, 1], seed)
 
@@ -138,11 +117,8 @@ def _uniform(maps: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
 def _beta(alpha: float, maps: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """Beta(alpha, alpha) by its quantiles, since XLA cannot draw from it."""
     quantiles = special.betaincinv(alpha, alpha, (np.arange(BETA_QUANTILES) + 0.5) / BETA_QUANTILES)
-    return _pick(quantiles.astype(np.float32), _uniform(maps, seed))
-
-
-def _pick(pool: np.ndarray, draws: tf.Tensor) -> tf.Tensor:
-    return tf.gather(pool, tf.cast(draws * len(pool), tf.int32))
+    drawn = tf.cast(_uniform(maps, seed) * BETA_QUANTILES, tf.int32)
+    return tf.gather(quantiles.astype(np.float32), drawn)
 
 
 def _blend(values: tf.Tensor, share: tf.Tensor | float) -> tf.Tensor:

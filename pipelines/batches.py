@@ -27,7 +27,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.clips)
 
-    def at_most(self, count: int) -> "Examples":
+    def at_most(self, count: int) -> Examples:
         """An evenly spread sample."""
         kept = np.linspace(0, len(self) - 1, min(count, len(self))).astype(int)
         answers = None if self.answers is None else self.answers[kept]

@@ -66,7 +66,7 @@ def command(
         _print_ranking(ranking, data, out)
 
 
-def tune(data: list[str], request: Request, out: Path, overwrite: bool) -> list["Trial"]:
+def tune(data: list[str], request: Request, out: Path, overwrite: bool) -> list[Trial]:
     """The trials, best first. A worker of a distributed search returns none."""
     search = validated(SearchSettings, merged(*request.layers).get("tune", {}), "tune.")
     check_address()
@@ -96,7 +96,7 @@ class TuningJob:
     search: SearchSettings
 
     @classmethod
-    def plan(cls, start: Experiment, search: SearchSettings) -> "TuningJob":
+    def plan(cls, start: Experiment, search: SearchSettings) -> TuningJob:
         """Raises `InputError` if the search cannot work."""
         if start.settings.fold == "all":
             raise InputError("Tune on one fold: each fold's validation clips are another's tests.")
@@ -128,13 +128,13 @@ class TuningJob:
         cap = epochs if epochs and epochs < self.epochs else self.request.epoch_cap
         return replace(self.request, layers=[*self.request.layers, nested(values)], epoch_cap=cap)
 
-    def rank(self, trial: "Trial") -> tuple[float, float]:
+    def rank(self, trial: Trial) -> tuple[float, float]:
         """Longer trials come first, since a short one can lead by learning fast and no further."""
         if not trial.scores:
             return math.inf, math.inf
         return self.epochs - (trial.epochs or self.epochs), trial.scores["cost"]
 
-    def run_trials(self, folder: Path, with_start: bool = True) -> list["Trial"]:
+    def run_trials(self, folder: Path, with_start: bool = True) -> list[Trial]:
         """The starting settings are tried too, so that the best is never worse than they are."""
         from ascnet.tuning.search import Trial, search
 
@@ -159,7 +159,7 @@ class TuningJob:
         remove(folder / WORK)
         return [replace(start, scores=read_json(folder / START)), *trials]
 
-    def write_results(self, ranking: list["Trial"], out: Path, with_sample: bool) -> None:
+    def write_results(self, ranking: list[Trial], out: Path, with_sample: bool) -> None:
         best = ranking[0]
         if not best.scores or (best.epochs or self.epochs) < self.epochs:
             raise InputError("Every trial that was to be trained fully has failed.")
@@ -174,7 +174,7 @@ class TuningJob:
         write_table(out / TABLE, [["trial", *columns], *rows])
 
 
-def _print_ranking(ranking: list["Trial"], data: list[str], out: Path) -> None:
+def _print_ranking(ranking: list[Trial], data: list[str], out: Path) -> None:
     def short(value: Any) -> str:
         return f"{value:.4g}" if isinstance(value, float) else str(value)
 

@@ -50,7 +50,7 @@ class Experiment:
     splits: dict[int, Split]  # of each fold that is tested
 
     @classmethod
-    def plan(cls, survey: Survey, request: Request) -> "Experiment":
+    def plan(cls, survey: Survey, request: Request) -> Experiment:
         """Raises `InputError` if the request makes no sense for this corpus."""
         request, notes = _with_auto_chosen(survey, request)
         settings = resolve(survey, request)
@@ -74,7 +74,7 @@ class Experiment:
         return experiment
 
     @classmethod
-    def of(cls, survey: Survey, request: Request, settings: Settings) -> "Experiment":
+    def of(cls, survey: Survey, request: Request, settings: Settings) -> Experiment:
         """With settings that are already resolved."""
         corpus, how = survey.corpus, settings.split
         profile = _profile(survey, settings)
@@ -88,12 +88,12 @@ class Experiment:
             check_split(corpus, splits[fold], fold, plans, settings.refit)
         return cls(survey, request, settings, profile, clip, plans, splits)
 
-    def without(self, failures: Mapping[int, str]) -> "Experiment":
+    def without(self, failures: Mapping[int, str]) -> Experiment:
         """Leave out, and name, the recordings at these indices."""
         splits = {fold: split.without(sorted(failures)) for fold, split in self.splits.items()}
         return replace(self, survey=self.survey.without(failures), splits=splits)
 
-    def without_tests(self) -> "Experiment":
+    def without_tests(self) -> Experiment:
         """For tuning: the first fold alone, with nothing tested or refitted."""
         fold, split = next(iter(self.splits.items()))
         splits = {fold: replace(split, test=split.test[:0])}

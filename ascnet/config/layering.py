@@ -4,7 +4,7 @@ import functools
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import tomli_w
 from pydantic import BaseModel, ValidationError
@@ -15,7 +15,6 @@ from ascnet.pipelines.support.errors import InputError, first_few, suggestion
 from ascnet.tuning.spaces import SearchSettings
 
 Layer = dict[str, Any]
-Validated = TypeVar("Validated", bound=BaseModel)
 
 
 def merged(*layers: Mapping[str, Any]) -> Layer:
@@ -89,7 +88,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     return values
 
 
-def validated(kind: type[Validated], layer: Any, prefix: str = "") -> Validated:
+def validated[Validated: BaseModel](
+    kind: type[Validated], layer: Any, prefix: str = ""
+) -> Validated:
     try:
         return kind.model_validate(layer)
     except ValidationError as error:

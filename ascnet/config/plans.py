@@ -1,13 +1,12 @@
 """What the settings come to for one corpus, and the combinations that make no sense."""
 
-import importlib.util
 from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from ascnet.config.profile import Profile
-from ascnet.config.registry import AUGMENTATIONS, CLASSIFIERS, Classifier, System
+from ascnet.config.registry import CLASSIFIERS, Classifier, System
 from ascnet.config.settings import Member, Settings
 from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.corpora.columns import column_name
@@ -93,9 +92,6 @@ def _objection(member: Member, system: System, profile: Profile) -> str | None:
         return "training.shuffle_frames is only for classifiers that see one frame at a time"
     if member.training.shuffle_frames and (unfit := having("needs_whole_clips")):
         return f"{unfit[0]} needs whole clips; set training.shuffle_frames=false"
-    for name in having("needs_module"):
-        if not importlib.util.find_spec(module := AUGMENTATIONS[name].needs_module):
-            return f"{name} needs {module}, which has no build for Windows or Python 3.13"
     return None
 
 

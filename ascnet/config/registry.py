@@ -7,13 +7,12 @@ import runpy
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ascnet.pipelines.features.catalogue import CHANNELS, FEATURES, Feature
 from ascnet.pipelines.support.errors import InputError, suggestion
 from ascnet.tuning.spaces import Range
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 DROPOUT = {"network.dropout": Range(min=0.1, max=0.5)}
 DENSE_UNITS = {"network.dense_units": [256, 512, 1024]}
 
@@ -27,7 +26,6 @@ class Augmentation:
     needs_time_axis: bool = True
     needs_whole_clips: bool = False  # so batches cannot be made of single frames
     needs_mel_bands: bool = False
-    needs_module: str = ""
     hardens: bool = False  # the member copes with mono files and missing upper bands
     space: dict[str, Any] = field(default_factory=dict)  # what `tune` searches by default
 
@@ -44,11 +42,7 @@ AUGMENTATIONS = {
     "mixmask": Augmentation(
         "average with another clip inside one time and one frequency band", needs_whole_clips=True
     ),
-    "specaugment": Augmentation(
-        "blank one time and one frequency band",
-        needs_whole_clips=True,
-        needs_module="tensorflow_io",
-    ),
+    "specaugment": Augmentation("blank one time and one frequency band", needs_whole_clips=True),
     "mixup": Augmentation(
         "mix two clips and their labels",
         needs_time_axis=False,
@@ -157,7 +151,7 @@ class System:
     classifier: str
 
     @classmethod
-    def parse(cls, name: str, check: bool = True) -> "System":
+    def parse(cls, name: str, check: bool = True) -> System:
         """Without `check`, parts need not be registered: a stored network needs no builder."""
         parts = name.strip().lower().replace("cvae/acgan", "cvae").split("-")
         if len(parts) != 4:
@@ -194,7 +188,7 @@ _BUILT_IN = frozenset([*CLASSIFIERS, *FEATURES, "mel"])
 LOADED_PLUGINS: list[str] = []
 
 
-def register_classifier(name: str) -> Callable[[Function], Function]:
+def register_classifier[Function: Callable[..., Any]](name: str) -> Callable[[Function], Function]:
     """Decorate `build(maps, classes)`, which applies Keras layers to maps and returns logits.
 
     `maps` is a standardised (batch, frames, bands, channels) tensor. The logits are
@@ -210,7 +204,7 @@ def register_classifier(name: str) -> Callable[[Function], Function]:
     return register
 
 
-def register_feature(name: str) -> Callable[[Function], Function]:
+def register_feature[Function: Callable[..., Any]](name: str) -> Callable[[Function], Function]:
     """Decorate `compute(waveforms, sample_rate)`, written in TensorFlow operations.
 
     It maps (batch, samples, channels) to (batch, frames, bands, channels).

@@ -27,7 +27,7 @@ class GanShape:
     crop: tuple[int, int, int]  # frames, bands, channels
 
     @classmethod
-    def for_maps(cls, spec: MapSpec, shape: tuple[int, ...]) -> "GanShape":
+    def for_maps(cls, spec: MapSpec, shape: tuple[int, ...]) -> GanShape:
         frames, bands, channels = shape
         steps = min(frames // FCNN_STEP_FRAMES, FCNN_CROP_STEPS)
         if spec.frame_s >= LONG_FRAME_S or not steps:

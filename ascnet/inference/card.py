@@ -39,7 +39,7 @@ class Card:
     format_version: int = FORMAT_VERSION
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "Card":
+    def from_dict(cls, fields: dict[str, Any]) -> Card:
         check_format(fields, "This model")
         return cls(**fields)
 

@@ -7,7 +7,6 @@ import re
 import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import keras
 import tensorflow as tf
@@ -29,7 +28,7 @@ from ascnet.pipelines.support.storage import remove, replacing, write_json
 
 TOLERANCE = 1e-3  # of the largest difference
 QUANTISED_TOLERANCE = 0.05  # of the median clip's, since rounding tips a few close calls
-Function: TypeAlias = tf.types.experimental.PolymorphicFunction
+type Function = tf.types.experimental.PolymorphicFunction
 
 
 def export(

@@ -71,7 +71,7 @@ class Fitted:
     thresholds: dict[str, float]
 
     @classmethod
-    def load(cls, path: Path) -> "Fitted":
+    def load(cls, path: Path) -> Fitted:
         with np.load(path) as file:
             arrays = dict(file)
         reference = Reference(*(arrays.pop(one.name) for one in fields(Reference)))

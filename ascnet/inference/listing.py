@@ -28,7 +28,7 @@ class Listing:
     outputs: Outputs  # `probabilities`, `embedding` of length 1, and `state`; see `Decider`
     seconds: float  # of all that was read, silence included
 
-    def where(self, mask: np.ndarray) -> "Listing":
+    def where(self, mask: np.ndarray) -> Listing:
         recordings = [self.recordings[row] for row in np.flatnonzero(mask)]
         outputs = {name: values[mask] for name, values in self.outputs.items()}
         return Listing(recordings, self.digests[mask], outputs, self.seconds)

@@ -75,7 +75,7 @@ class Predictor:
     def hop_s(self) -> float:
         return (self.hop or self.card.clip_samples) / self.card.sample_rate
 
-    def hopping(self, hop_s: float | None) -> "Predictor":
+    def hopping(self, hop_s: float | None) -> Predictor:
         """The same, with clips that start every `hop_s` seconds."""
         if hop_s is None:
             return self
@@ -88,7 +88,7 @@ class Predictor:
 
     def each(
         self, recordings: Iterable[Recording | Source], advance: Callable = lambda amount: None
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         """For each recording in order, its prediction or why it has none."""
         jobs, stopped = list(_jobs(recordings)), threading.Event()
         at_once = min(usable_cores(), MOST_JOBS_AT_ONCE)
@@ -120,7 +120,7 @@ class Predictor:
 
     def readable(
         self, recordings: Sequence[Recording], skipped: list[str]
-    ) -> Generator[tuple[Recording, Prediction], None, None]:
+    ) -> Generator[tuple[Recording, Prediction]]:
         """For a command: show progress and warnings, and add what cannot be read to `skipped`."""
         warned, count = defaultdict(list), 0
         with (

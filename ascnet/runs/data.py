@@ -76,7 +76,7 @@ class DataRecord(Section):
         return any(fold.test for fold in self.folds.values())
 
     @classmethod
-    def of(cls, experiment: Experiment) -> "DataRecord":
+    def of(cls, experiment: Experiment) -> DataRecord:
         corpus, splits = experiment.survey.corpus, experiment.splits
         labels = np.array(corpus.column("label"))
         rows = [

@@ -29,18 +29,18 @@ class Memory:
     fingerprints: list[np.ndarray]
 
     @classmethod
-    def of(cls, survey: Survey) -> "Memory":
+    def of(cls, survey: Survey) -> Memory:
         hashes = [survey.file_hashes[recording.path] for recording in survey.corpus.recordings]
         return cls([one.digest for one in survey.contents], hashes, list(survey.fingerprints))
 
     @classmethod
-    def load(cls, path: Path) -> "Memory":
+    def load(cls, path: Path) -> Memory:
         with np.load(path) as file:
             fingerprints = np.split(file["peaks"], file["ends"][:-1])
             return cls(file["digests"].tolist(), file["file_hashes"].tolist(), fingerprints)
 
     @classmethod
-    def joined(cls, memories: Iterable["Memory"]) -> "Memory":
+    def joined(cls, memories: Iterable[Memory]) -> Memory:
         """Each recording once."""
         rows = {
             (digest, file_hash): peaks
@@ -59,7 +59,7 @@ class Memory:
                 ends=np.cumsum([len(one) for one in self.fingerprints]),
             )
 
-    def only(self, digests: set[str]) -> "Memory":
+    def only(self, digests: set[str]) -> Memory:
         kept = [index for index, digest in enumerate(self.digests) if digest in digests]
         columns: tuple[list, ...] = (self.digests, self.file_hashes, self.fingerprints)
         return Memory(*([column[index] for index in kept] for column in columns))

@@ -68,7 +68,7 @@ class Run:
         return read_json(self.folder / METRICS)
 
     @cached_property
-    def model(self) -> "Model":
+    def model(self) -> Model:
         from ascnet.inference.model import load
 
         return load(self.folder)

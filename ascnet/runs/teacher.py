@@ -26,7 +26,7 @@ class Teacher:
     unlabelled: Unlabelled | None = None
 
     @cached_property
-    def scored(self) -> "RunMetrics":
+    def scored(self) -> RunMetrics:
         from ascnet.runs.metrics import RunMetrics
 
         return RunMetrics(self.run)

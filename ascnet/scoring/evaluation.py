@@ -32,7 +32,7 @@ class Evaluation:
     @classmethod
     def pooled(
         cls, parts: Sequence[tuple[Sequence[Labelled], Sequence[str], np.ndarray]]
-    ) -> "Evaluation":
+    ) -> Evaluation:
         """From (rows, a model's labels, its probabilities), for models whose labels may differ."""
         rows = [row for own, _, _ in parts for row in own]
         labels = sorted({row.label for row in rows}.union(*(own for _, own, _ in parts)))
@@ -66,7 +66,7 @@ class Evaluation:
             "recordings": len(truth),
         }
 
-    def interval(self, against: "Evaluation | None" = None) -> list[float]:
+    def interval(self, against: Evaluation | None = None) -> list[float]:
         """For the accuracy, or for its lead over another evaluation on the same rows."""
         groups = [row.group for row in self.rows]
         if not against and self.correct.min() == self.correct.max():

@@ -22,7 +22,7 @@ class Scores:
     probabilities: np.ndarray  # (rows, labels)
 
     @classmethod
-    def load(cls, path: Path) -> "Scores":
+    def load(cls, path: Path) -> Scores:
         with np.load(path) as file:
             return cls(**file)
 
@@ -30,7 +30,7 @@ class Scores:
         with replacing(path) as partial:
             np.savez(partial, **asdict(self))
 
-    def where(self, mask: np.ndarray) -> "Scores":
+    def where(self, mask: np.ndarray) -> Scores:
         return replace(self, **{name: getattr(self, name)[mask] for name in ROW_FIELDS})
 
     def select(

@@ -46,7 +46,7 @@ class Checkpoint:
             with np.load(self.path) as file:
                 history, variables, kept = json.loads(str(file["record"]))
                 arrays = [file[f"arr_{index}"] for index in range(variables + kept)]
-        except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
+        except zipfile.BadZipFile, ValueError, KeyError, EOFError:
             warn(f"{self.path} is damaged, so this network starts again.")
             return State()
         return State(history, arrays[:variables], arrays[variables:])

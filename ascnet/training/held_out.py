@@ -31,7 +31,7 @@ class Judge:
         self._shares = self.weights[self.judged] / self.weights[self.judged].sum()
         self._own_groups = np.unique(groups[self.judged], return_inverse=True)[1]
 
-    def of_rows(self, rows: np.ndarray) -> "Judge":
+    def of_rows(self, rows: np.ndarray) -> Judge:
         return Judge(self.labels[rows], self.groups[rows], self.is_copy[rows], self.classes)
 
     def temperature(self, answers: np.ndarray) -> float:

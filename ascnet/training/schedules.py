@@ -51,7 +51,7 @@ class Schedule:
         stalled = len(history) - self.best_epoch(history)
         return len(history) >= self.epochs or 0 < self.settings.patience <= stalled
 
-    def shortened(self, steps_per_epoch: int) -> "Schedule":
+    def shortened(self, steps_per_epoch: int) -> Schedule:
         """For an inner fold's network, unless it must also find the stopping point."""
         share = self.settings.inner_epoch_share
         if not share or self.follows_validation:
@@ -59,7 +59,7 @@ class Schedule:
         enough = math.ceil(max(share * self.epochs, FEWEST_INNER_STEPS / steps_per_epoch))
         return Schedule(self.settings.model_copy(update={"epochs": min(enough, self.epochs)}))
 
-    def replaying(self, history: History) -> "Schedule":
+    def replaying(self, history: History) -> Schedule:
         """For training again without validation clips: the same rates, up to the best epoch."""
         if not self.follows_validation:
             return self

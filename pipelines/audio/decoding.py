@@ -116,7 +116,7 @@ def holds_sound(path: Path) -> bool:
                 return False
         with open_source(path):
             return True
-    except (OSError, UnicodeError, UnreadableError):
+    except OSError, UnicodeError, UnreadableError:
         return False
 
 
@@ -145,7 +145,7 @@ def _open_audio(stamp: Stamp, file: io.FileIO, magic: bytes, stack: ExitStack) -
         stale, sound = sound.length < (length or 0), None
 
     @functools.cache
-    def ffmpeg() -> "Decoder":
+    def ffmpeg() -> Decoder:
         from ascnet.pipelines.audio.ffmpeg import Decoder  # slow to import
 
         return Decoder(stamp, stack, ignore_length=stale)

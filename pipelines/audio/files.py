@@ -14,7 +14,7 @@ class Stamp(NamedTuple):
     changed_ns: tuple[int, int]
 
     @classmethod
-    def of(cls, path: Path) -> "Stamp":
+    def of(cls, path: Path) -> Stamp:
         status = path.stat()
         return cls(path.absolute(), status.st_size, (status.st_mtime_ns, status.st_ctime_ns))
 

@@ -21,7 +21,7 @@ FRAME_GRIDS = {"opus": 120, "vorbis": 64}
 Frames = Iterator[tuple[float, Any]]  # seconds, and a frame or None for a loss
 
 _lending = threading.Lock()
-_idle: list["Track"] = []
+_idle: list[Track] = []
 
 
 class Track:

@@ -60,7 +60,7 @@ class Corpus:
     skipped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # how it was read, for a summary to repeat
 
-    def noting(self, *notes: str) -> "Corpus":
+    def noting(self, *notes: str) -> Corpus:
         return replace(self, notes=(*self.notes, *notes))
 
     def column(self, name: str) -> list[str]:
@@ -80,7 +80,7 @@ class Corpus:
             raise InputError(f"There is no fold {fold} in {self.name}. It has: {known}.")
         return (self.folds[0] if fold is None else int(fold),)
 
-    def without(self, failures: Mapping[int, str]) -> "Corpus":
+    def without(self, failures: Mapping[int, str]) -> Corpus:
         """Leave out, and name, the recordings that cannot be read."""
         complaints = [self.recordings[i].complaint(cause) for i, cause in sorted(failures.items())]
         kept = tuple(r for index, r in enumerate(self.recordings) if index not in failures)

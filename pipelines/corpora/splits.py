@@ -33,7 +33,7 @@ class Split:
     def development(self) -> np.ndarray:
         return np.union1d(self.parts[0].train, self.parts[0].validation)
 
-    def without(self, removed: Sequence[int]) -> "Split":
+    def without(self, removed: Sequence[int]) -> Split:
         """The split once these recordings, in ascending order, have left the corpus."""
 
         def renumbered(indices: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ class Survey:
     listed: Corpus  # as the user gave it, less the files that do not open
     file_hashes: Mapping[Path, str]
 
-    def without(self, failures: Mapping[int, str]) -> "Survey":
+    def without(self, failures: Mapping[int, str]) -> Survey:
         """Leave out, and name, the recordings at these indices."""
         kept = [index for index in range(len(self.contents)) if index not in failures]
         return replace(
@@ -117,7 +117,7 @@ def _stamp(path: Path) -> str | None:
     """A key that changes whenever the file does, or None if there is no such key yet."""
     try:
         status = path.stat()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     if abs(time.time_ns() - status.st_ctime_ns) < SETTLED_NS:
         return None

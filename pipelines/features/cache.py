@@ -96,7 +96,7 @@ def read_entry(path: Path) -> Entry | None:
     try:
         data = memoryview(path.read_bytes())
         checksum, length = PREFIX.unpack_from(data)
-    except (FileNotFoundError, struct.error):
+    except FileNotFoundError, struct.error:
         return None
     body = data[PREFIX.size :]
     if xxhash.xxh3_64_intdigest(body) != checksum or length > len(body):

@@ -1,5 +1,7 @@
 """Knowing a user's feature by what it makes of a fixed signal, so that an edit is noticed."""
 
+import math
+
 import numpy as np
 import tensorflow as tf
 import xxhash
@@ -49,7 +51,7 @@ def checked_sketch(spec: MapSpec, length: int, channels: int, stored: Sketch) ->
     signs = np.random.RandomState(0)  # whose numbers no NumPy release changes
     sketch = [float(values @ signs.choice([-1, 1], len(values))) for _ in range(SKETCH_VALUES)]
     if stored:
-        unchanged = np.linalg.norm(np.subtract(sketch, stored)) <= ROUNDING * np.linalg.norm(stored)
+        unchanged = math.dist(sketch, stored) <= ROUNDING * math.hypot(*stored)
     else:  # a mono member may have been probed in stereo, for the sake of another member
         unchanged = spec.probe == hash_of(maps) or spec.probe == hash_of(
             probe_maps(spec, length, 2)

@@ -29,7 +29,7 @@ class Band:
     size: int
 
     @classmethod
-    def of(cls, response: np.ndarray) -> "Band":
+    def of(cls, response: np.ndarray) -> Band:
         size, peak = len(response), int(np.abs(response).argmax())
         centred = np.roll(response, size // 2 - peak)
         used = np.flatnonzero(np.abs(centred) > NEGLIGIBLE * abs(response[peak]))

@@ -4,19 +4,16 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 MOST_PROCESSES = 16
 
 
 def usable_cores() -> int:
     """The cores this process may run on, which under taskset is fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def in_threads(
+def in_threads[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Result]:
     """`map`, in order. Unlike an executor's, it draws only a few items ahead of its results."""
@@ -31,7 +28,9 @@ def in_threads(
             yield pending.popleft().result()
 
 
-def in_processes(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_processes[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """`map`, in order, for many small jobs that threads would spend waiting for the GIL.
 
     Unlike `multiprocessing`, joblib does not run the caller's script again in each worker.

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from ascnet.pipelines.support.cores import Item, in_processes, in_threads
+from ascnet.pipelines.support.cores import in_processes, in_threads
 from ascnet.pipelines.support.progress import progress
 from ascnet.pipelines.support.storage import cache_folder
 
@@ -18,7 +18,7 @@ ROWS_PER_COMMIT = 500
 WORTH_PROCESSES = 1000  # items; the workers take half a second to start
 
 
-def memoised(
+def memoised[Item](
     work: Callable[[Item], dict[str, Any]],
     items: Sequence[Item],
     keys: Sequence[str | None],
@@ -56,7 +56,7 @@ def _unpacked(row: tuple[bytes] | None) -> Any:
     """None if it is absent or damaged. Values pass through zlib only for its checksum."""
     try:
         return row and json.loads(zlib.decompress(row[0]))
-    except (zlib.error, TypeError):
+    except zlib.error, TypeError:
         return None
 
 

@@ -91,7 +91,7 @@ def is_intact(path: Path) -> bool:
             return path.is_file()
         with zipfile.ZipFile(path) as archive:
             return archive.testzip() is None
-    except (OSError, ValueError, zipfile.BadZipFile, NotImplementedError):
+    except OSError, ValueError, zipfile.BadZipFile, NotImplementedError:
         return False
 
 

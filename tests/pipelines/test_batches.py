@@ -1,4 +1,3 @@
-import importlib.util
 from dataclasses import replace
 
 import librosa
@@ -84,8 +83,6 @@ def test_mixup_mixes_maps_and_labels_alike():
 
 @pytest.mark.parametrize("name", ["mixmask", "specaugment"])
 def test_masks_change_one_narrow_band_of_each_axis(name):
-    if name == "specaugment" and not importlib.util.find_spec("tensorflow_io"):
-        pytest.skip("tensorflow-io has no build for this Python")
     maps, labels = augmented(name)
     changed = (maps != MAPS)[..., 0]
     in_time, in_frequency = changed.all(2), changed.all(1)
