@@ -88,6 +88,7 @@ def _torch_step(pipe: object, bfloat16: bool) -> None:
 
 
 def training(folder: Path) -> None:
+    from ascnet.networks.building import bfloat16_is_fast
     from ascnet.training.trainer import Trainer
 
     corpus = write_corpus(folder, 40)
@@ -110,9 +111,10 @@ def training(folder: Path) -> None:
         contestants = {
             "ascnet": stepper(trainer.loop, constant),
             "ascnet fed from the cache": stepper(trainer.loop, batches.dataset()),
-            "PyTorch bfloat16": partial(_torch_step, ours, True),
             "PyTorch float32": partial(_torch_step, ours, False),
         }
+        if bfloat16_is_fast():
+            contestants["PyTorch bfloat16"] = partial(_torch_step, ours, True)
         print_ratios(f"{name} step on {shape}", race(contestants, rounds, repeats))
         peer.kill()
 

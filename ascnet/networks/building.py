@@ -77,7 +77,7 @@ def multiply_adds(network: keras.Model, frames: int) -> int:
 @contextmanager
 def _precision(precision: str) -> Iterator[None]:
     previous = keras.config.dtype_policy()
-    mixed = precision == "bfloat16" or (precision == "auto" and _bfloat16_is_fast())
+    mixed = precision == "bfloat16" or (precision == "auto" and bfloat16_is_fast())
     keras.config.set_dtype_policy("mixed_bfloat16" if mixed else "float32")
     try:
         yield
@@ -86,7 +86,7 @@ def _precision(precision: str) -> Iterator[None]:
 
 
 @functools.cache
-def _bfloat16_is_fast() -> bool:
+def bfloat16_is_fast() -> bool:
     if gpus := tf.config.list_physical_devices("GPU"):
         details = map(tf.config.experimental.get_device_details, gpus)
         return all(detail.get("compute_capability", (0,)) >= (8,) for detail in details)

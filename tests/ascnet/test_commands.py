@@ -30,6 +30,21 @@ def test_help_and_mistakes_need_no_tensorflow(arguments, expected, spawn):
     assert (expected in said, "Traceback" in said) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("machine", "given", "expected"),
+    [("x86_64", None, "1"), ("AMD64", None, "1"), ("x86_64", "0", "0"), ("aarch64", None, "None")],
+)
+def test_onednn_is_used_on_x86_unless_refused(machine, given, expected, spawn):
+    script = f"""
+import os, platform
+platform.machine = lambda: {machine!r}
+os.environ.pop("TF_ENABLE_ONEDNN_OPTS", None)
+os.environ.update({given and {"TF_ENABLE_ONEDNN_OPTS": given}} or {{}})
+import ascnet
+print(os.environ.get("TF_ENABLE_ONEDNN_OPTS"))"""
+    assert spawn("-c", script).communicate()[0].strip() == expected
+
+
 def test_features_of_files_with_one_name_all_survive(manifest, cli, tmp_path):
     folder = manifest.parent / "audio/low"
     assert (
