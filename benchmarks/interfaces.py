@@ -22,7 +22,7 @@ SINGLE_FILES = {
     "60 s, 44.1 kHz stereo.mp3": (60, 44_100, 2),
 }
 SECOND, *MINUTES = (f"../{name}" for name in SINGLE_FILES)
-CLIPS, MIXED, MANY = "../corpus", "../200 Ogg files of 1 to 21 s", "../4,000 files of 1 s"
+CLIPS, MIXED, MANY = "../corpus", "../200 Ogg files of 1 to 21 s", "../2,000 files of 1 s"
 HOUR = "../an hour at 16 kHz.wav"
 MODELS = ("run", "saved_model", "model.tflite")
 # The same networks in any release.
@@ -68,7 +68,7 @@ def write_inputs() -> None:
         soundfile.write(name, noise(seconds, rate, channels), rate)
     for name, count, rate, longer_s, suffix in (
         (MIXED, 200, 44_100, 0.1, "ogg"),
-        (MANY, 4000, 16_000, 0, "wav"),
+        (MANY, 2000, 16_000, 0, "wav"),
     ):
         for index in range(count):
             path = Path(Path(name).name, f"class{index % 4}", f"{index}.{suffix}")
