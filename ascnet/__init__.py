@@ -2,15 +2,11 @@
 
 import importlib
 import os
-import platform
 from typing import TYPE_CHECKING, Any
 
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")  # or large tensors are mapped every step
-# TensorFlow leaves oneDNN off without AVX-512, though it halves a training step with AVX2 too.
-if platform.machine().lower() in ("x86_64", "amd64"):
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 # `pipelines` and `tuning` are links here. Git on Windows writes them as text files.
 if os.path.isfile(os.path.join(__path__[0], "pipelines")):

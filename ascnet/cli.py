@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from ascnet.pipelines.support.native_output import OWN_PROCESS
+from ascnet.quiet import prefer_onednn
 from ascnet.version import VERSION
 
 # Each is the function `command` in the module of its name in `ascnet.commands`.
@@ -42,6 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     words = list(sys.argv[1:] if arguments is None else arguments)
     words[:1] = ["distil" if word == "distill" else word for word in words[:1]]
+    if words[:1] in (["train"], ["tune"], ["distil"]):
+        prefer_onednn()
     try:
         _application(words[:1])(words, prog_name="ascnet")
     except InputError as error:

@@ -4,6 +4,7 @@ import functools
 import gc
 import logging
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,15 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_running:
             gc.enable()
+
+
+def prefer_onednn() -> None:
+    """For training. TensorFlow leaves oneDNN off without AVX-512, though it halves a step there.
+
+    Not for prediction: without AVX-512, it convolves a batch of one clip 200 times more slowly.
+    """
+    if "tensorflow" not in sys.modules and platform.machine().lower() in ("x86_64", "amd64"):
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 @functools.cache

@@ -142,5 +142,6 @@ def band_statistics(examples: Examples, deltas: bool = False) -> list[np.ndarray
 
 
 def _in_passes(store: MapStore, clips: np.ndarray) -> list[np.ndarray]:
-    size = max(1, VALUES_PER_PASS // math.prod(store.shape))
-    return [clips[first : first + size] for first in range(0, len(clips), size)]
+    """No clip is left in a pass of its own, at which oneDNN can be very slow."""
+    count = min(math.ceil(len(clips) * math.prod(store.shape) / VALUES_PER_PASS), len(clips) // 2)
+    return np.array_split(clips, max(count, 1)) if len(clips) else []

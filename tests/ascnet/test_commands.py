@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import soundfile
@@ -5,6 +7,7 @@ import soundfile
 import ascnet
 from ascnet.pipelines.corpora.opening import open_labelled
 from ascnet.pipelines.features.cache import write_entry
+from ascnet.training.trainer import _in_passes
 from ascnet.version import VERSION
 
 
@@ -31,18 +34,31 @@ def test_help_and_mistakes_need_no_tensorflow(arguments, expected, spawn):
 
 
 @pytest.mark.parametrize(
-    ("machine", "given", "expected"),
-    [("x86_64", None, "1"), ("AMD64", None, "1"), ("x86_64", "0", "0"), ("aarch64", None, "None")],
+    ("command", "machine", "given", "expected"),
+    [
+        ("train", "x86_64", {}, "1"),
+        ("distill", "AMD64", {}, "1"),
+        ("train", "x86_64", {"TF_ENABLE_ONEDNN_OPTS": "0"}, "0"),
+        ("train", "aarch64", {}, "None"),
+        ("predict", "x86_64", {}, "None"),
+    ],
 )
-def test_onednn_is_used_on_x86_unless_refused(machine, given, expected, spawn):
+def test_only_training_asks_for_onednn(command, machine, given, expected, spawn, monkeypatch):
+    monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS", raising=False)
     script = f"""
-import os, platform
+import atexit, os, platform, ascnet.cli
 platform.machine = lambda: {machine!r}
-os.environ.pop("TF_ENABLE_ONEDNN_OPTS", None)
-os.environ.update({given and {"TF_ENABLE_ONEDNN_OPTS": given}} or {{}})
-import ascnet
-print(os.environ.get("TF_ENABLE_ONEDNN_OPTS"))"""
-    assert spawn("-c", script).communicate()[0].strip() == expected
+atexit.register(lambda: print(os.environ.get("TF_ENABLE_ONEDNN_OPTS")))
+ascnet.cli.main()"""
+    assert spawn("-c", script, command, "-h", **given).communicate()[0].split()[-1] == expected
+
+
+@pytest.mark.parametrize("frames", [10, 3000, 20_000])
+def test_no_clip_is_scored_alone(frames):
+    for count in range(2, 40):
+        passes = _in_passes(SimpleNamespace(shape=(frames, 64, 1)), np.arange(count))
+        assert np.concatenate(passes).tolist() == list(range(count))
+        assert all(2 <= len(one) <= max(3, 2**19 // (frames * 64) + 1) for one in passes)
 
 
 def test_features_of_files_with_one_name_all_survive(manifest, cli, tmp_path):
