@@ -25,12 +25,17 @@ def _collector_paused() -> Iterator[None]:
 
 
 def prefer_onednn() -> None:
-    """For training. TensorFlow leaves oneDNN off without AVX-512, though it halves a step there.
+    """TensorFlow leaves oneDNN off without AVX-512, though it halves a convolution's time there.
 
-    Not for prediction: without AVX-512, it convolves a batch of one clip 200 times more slowly.
+    Only in our own command, which avoids batches of one clip: those take 200 times as long.
     """
-    if "tensorflow" not in sys.modules and platform.machine().lower() in ("x86_64", "amd64"):
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    if is_x86 and OWN_PROCESS.is_set() and "tensorflow" not in sys.modules:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
+def has_asked_for_onednn() -> bool:
+    return os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
 
 
 @functools.cache

@@ -20,7 +20,7 @@ from ascnet.pipelines.audio.files import Stamp
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.support import limits
 from ascnet.pipelines.support.errors import InputError, UnreadableError, first_few
-from ascnet.quiet import start_tensorflow
+from ascnet.quiet import has_asked_for_onednn, prefer_onednn, start_tensorflow
 
 Audio = np.ndarray | str | os.PathLike
 SAVED_MODEL_CARD = Path("assets.extra") / CARD_FILE
@@ -153,8 +153,10 @@ def in_tensorflow(function: Any) -> Forward:
     @without_tf32()
     def forward(clips: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
         # TensorFlow stacks them, since its allocator keeps its memory from one batch to the next.
-        outputs = function(tf.stack([tf.constant(clip) for clip in clips]))
-        return {name: values.numpy() for name, values in outputs.items()}
+        batch = [tf.constant(clip) for clip in clips]
+        copies = 2 if len(batch) == 1 and has_asked_for_onednn() else 1
+        outputs = function(tf.stack(batch * copies))
+        return {name: values.numpy()[: len(batch)] for name, values in outputs.items()}
 
     return forward
 
@@ -189,6 +191,7 @@ def from_keras(graph: Any) -> Model:
 
 
 def _load_saved_model(path: Path) -> Model:
+    prefer_onednn()  # its backbone runs in TensorFlow, where a run's goes through LiteRT
     _start_tensorflow(path)
     import tensorflow as tf
 

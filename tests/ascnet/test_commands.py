@@ -5,6 +5,7 @@ import pytest
 import soundfile
 
 import ascnet
+from ascnet.inference.model import in_tensorflow
 from ascnet.pipelines.corpora.opening import open_labelled
 from ascnet.pipelines.features.cache import write_entry
 from ascnet.training.trainer import _in_passes
@@ -43,7 +44,7 @@ def test_help_and_mistakes_need_no_tensorflow(arguments, expected, spawn):
         ("predict", "x86_64", {}, "None"),
     ],
 )
-def test_only_training_asks_for_onednn(command, machine, given, expected, spawn, monkeypatch):
+def test_training_asks_for_onednn(command, machine, given, expected, spawn, monkeypatch):
     monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS", raising=False)
     script = f"""
 import atexit, os, platform, ascnet.cli
@@ -51,6 +52,13 @@ platform.machine = lambda: {machine!r}
 atexit.register(lambda: print(os.environ.get("TF_ENABLE_ONEDNN_OPTS")))
 ascnet.cli.main()"""
     assert spawn("-c", script, command, "-h", **given).communicate()[0].split()[-1] == expected
+
+
+def test_a_lone_clip_gets_company_under_onednn(monkeypatch):
+    forward = in_tensorflow(lambda batch: {"scaled": batch * len(batch)})
+    for asked, size in (("0", 1), ("1", 2)):
+        monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", asked)
+        assert forward([np.ones(2)])["scaled"].tolist() == [[size, size]]
 
 
 @pytest.mark.parametrize("frames", [10, 3000, 20_000])
