@@ -59,7 +59,7 @@ def export(
             program = _converted(model, _mediapipe_function(model), quantise)
             labels = {LABELS_FILE: label_lines(model.card)}
             write_litert(partial, with_metadata(program, model.card), model.card, labels)
-        exported = compare(model, partial, check_on)
+        exported = compare(model, partial, check_on, quantise and is_calibrated(model.card.systems))
         typical, largest = exported.typical_difference, exported.largest_difference
         if not (typical <= QUANTISED_TOLERANCE if quantise else largest <= TOLERANCE):
             raise InputError(

@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ascnet.inference.model import Model, load
+from ascnet.inference.model import Model, from_keras, load
 from ascnet.networks.building import STANDARDISE
+from ascnet.networks.student import in_eight_bits
 from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.support.storage import size_in_bytes
 
@@ -25,14 +27,17 @@ class Exported:
     skipped: list[str]
 
 
-def compare(model: Model, path: Path, recordings: Sequence[Recording]) -> Exported:
+def compare(model: Model, path: Path, recordings: Sequence[Recording], quantised: bool) -> Exported:
     """Open the export of `model` at `path`, and run both."""
     exported, clips, seconds, scores = load(path), _probe_clips(model), [], []
     for clip in clips:
         started = time.perf_counter()
         scores.append(exported.forward(clip[None])["probabilities"][0])
         seconds.append(time.perf_counter() - started)
-    differences = list(np.stack(scores) - model.forward(clips)["probabilities"])
+    # Made-up clips can lie outside the ranges that a student measured, so its source clips too.
+    with in_eight_bits() if quantised else nullcontext():
+        source = from_keras(model.graph) if quantised else model
+        differences = list(np.stack(scores) - source.forward(clips)["probabilities"])
 
     skipped: list[str] = []
     read = model.predictor().readable(recordings, skipped) if recordings else ()

@@ -206,6 +206,20 @@ def test_a_run_of_maps_with_only_a_refit_teaches_one(cli, tmp_path):
     assert (result.status, "was not measured" in result.out) == (0, True), result.err
 
 
+def test_a_student_of_steady_maps_exports_in_8_bits(cli, tmp_path):
+    """The export's made-up clips change far faster than these, so they leave the ranges."""
+    random = np.random.default_rng(0)
+    for label, centre in enumerate(random.normal(size=(6, 8))):
+        (folder := tmp_path / "maps" / f"scene{label}" / f"place{label}").mkdir(parents=True)
+        for take in range(4):
+            np.save(folder / f"{take}.npy", random.normal(centre, 0.02, (32, 8)))
+    settings = {"training.epochs": 100, "network.filters": 4, "split.inner_folds": 0}
+    system = "precomputed-mono-none-student"
+    ascnet.fit(tmp_path / "maps", system=system, out=tmp_path / "a", refit=True, settings=settings)
+    assert cli("export", tmp_path / "a", "--quantise", "--out", tmp_path / "a.tflite").status == 0
+    assert ascnet.load(tmp_path / "a.tflite").predict(np.load(folder / "0.npy")).argmax() == 5
+
+
 def test_a_transfer_set_pairs_each_map_with_its_own_answer_in_bounded_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(transfer, "POOL_VALUES", 1)
     monkeypatch.setattr(transfer, "mixture", lambda first, *_: first)
