@@ -34,7 +34,8 @@ def compare(model: Model, path: Path, recordings: Sequence[Recording], quantised
         started = time.perf_counter()
         scores.append(exported.forward(clip[None])["probabilities"][0])
         seconds.append(time.perf_counter() - started)
-    # Made-up clips can lie outside the ranges that a student measured, so its source clips too.
+    # In 8 bits a student limits values to their measured ranges, which made-up clips can exceed.
+    # So the source gets the same limits here. Real recordings are compared without them.
     with in_eight_bits() if quantised else nullcontext():
         source = from_keras(model.graph) if quantised else model
         differences = list(np.stack(scores) - source.forward(clips)["probabilities"])
