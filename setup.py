@@ -30,7 +30,6 @@ setup(
         "keras>=3.16,<4",
         "keras-tuner>=1.4.8,<1.5",
         "kymatio>=0.3,<0.4",
-        "librosa>=1.1",
         "markupsafe>=3.0",
         "matplotlib>=3.11",
         "numpy>=2.5",
@@ -53,10 +52,11 @@ setup(
     ],
     extras_require={
         "and-cuda": ["tensorflow[and-cuda]>=2.22,<3"],
-        "benchmarks": ["audioflux", "onnx", "onnxruntime", "psutil", "torch"],
+        "benchmarks": ["audioflux", "librosa", "onnx", "onnxruntime", "psutil", "torch"],
         "dev": [
             "hypothesis",
             "import-linter",
+            "librosa",  # the reference for features
             "mypy",
             "playwright",  # drives the Chromium on PATH
             "pytest",

@@ -11,6 +11,9 @@ from contextlib import contextmanager
 
 from ascnet.pipelines.support.native_output import OWN_PROCESS, native_output_hidden
 
+# Neither Keras nor TensorFlow requires these, but they import them for parts that we never use.
+OPTIONAL_IMPORTS = ("matplotlib", "pandas", "pydot_ng", "scipy.signal", "scipy.sparse", "sklearn")
+
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
@@ -22,6 +25,18 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_running:
             gc.enable()
+
+
+@contextmanager
+def _optional_imports_hidden() -> Iterator[None]:
+    """They are a third of the import's time. A Python caller may want the parts that need them."""
+    hidden = [name for name in OPTIONAL_IMPORTS if name not in sys.modules and OWN_PROCESS.is_set()]
+    sys.modules.update(dict.fromkeys(hidden))  # None makes an import fail
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def prefer_onednn() -> None:
@@ -43,7 +58,7 @@ def start_tensorflow() -> None:
     """Call before importing a module that imports TensorFlow."""
     if "tensorflow" not in sys.modules:  # a caller who started it has made its own choice
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes all GPU memory
-    with native_output_hidden(), _collector_paused():
+    with native_output_hidden(), _collector_paused(), _optional_imports_hidden():
         import tensorflow as tf
 
         tf.config.list_physical_devices()

@@ -15,7 +15,7 @@ from ascnet.pipelines.support.errors import first_few
 from ascnet.pipelines.support.sections import Section
 from ascnet.version import VERSION
 
-LIBRARIES = ("tensorflow", "keras", "numpy", "librosa", "soundfile", "soxr", "av")
+LIBRARIES = ("tensorflow", "keras", "numpy", "soundfile", "soxr", "av")
 
 
 class StoredRecording(Section):

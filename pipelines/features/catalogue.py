@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from ascnet.pipelines.audio.clips import ClipFormat
+from ascnet.pipelines.features.mel_scale import mel_edges_hz
 from ascnet.pipelines.features.weights import Widths, load_weights
 from ascnet.pipelines.support.errors import InputError, suggestion
 from ascnet.pipelines.support.progress import warn
@@ -229,11 +230,13 @@ def check_bands(spec: MapSpec, settings: FeatureSettings) -> None:
 
 def empty_bands(spec: MapSpec) -> int:
     """How many mel bands lie wholly between two FFT bins."""
-    # librosa's scale, without its slow import: straight up to 1 kHz, then logarithmic.
-    khz = np.r_[np.fft.rfftfreq(spec.fft_size), 0.5] * spec.rate_hz / 1000  # bins, then the top
-    mels = 15 * np.minimum(khz, 1) + 27 * np.log(np.maximum(khz, 1)) / math.log(6.4)
-    edges = np.linspace(0, mels[-1], spec.bands + 2)
-    return int((mels.searchsorted(edges[:-2], "right") == mels.searchsorted(edges[2:])).sum())
+    bins_hz = np.fft.rfftfreq(spec.fft_size, 1 / spec.rate_hz)
+    edges = mel_edges_hz(spec.rate_hz, spec.bands)
+    # Rounding may put an edge just past the bin that it lies on.
+    firsts, ends = bins_hz.searchsorted(
+        [edges[:-2] * (1 + 1e-12), edges[2:] * (1 - 1e-12)], "right"
+    )
+    return int((firsts == ends).sum())
 
 
 def _with_overrides(

@@ -1,26 +1,18 @@
-"""Mel and Morlet filter banks, as (bins, bands), and applying one quickly."""
+"""Kaldi's mel and Morlet filter banks, as (bins, bands), and applying one quickly."""
 
 import functools
 import math
-import warnings
 
 import numpy as np
 import tensorflow as tf
 
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.chunks import is_portable
+from ascnet.pipelines.features.mel_scale import mel_edges_hz
 
 WAVELETS_PER_OCTAVE, GEOMETRIC_WAVELETS, EVEN_WAVELETS = 35, 241, 49
 NEGLIGIBLE = 1e-8  # of a Morlet filter's peak
 BANDS_PER_BLOCK = 16
-
-
-@functools.cache
-def mel_bank(rate_hz: float, fft_size: int, bands: int) -> np.ndarray:
-    from librosa.filters import mel
-
-    with warnings.catch_warnings(action="ignore"):  # an empty band just sits at the floor
-        return mel(sr=rate_hz, n_fft=fft_size, n_mels=bands).T
 
 
 def kaldi_mel_edges(bands: int, highest_hz: float) -> np.ndarray:
@@ -36,9 +28,7 @@ def kaldi_mel_bank(rate_hz: float, fft_size: int, edges_hz: np.ndarray) -> np.nd
 
 
 def mel_centres_hz(spec: MapSpec) -> np.ndarray:
-    import librosa
-
-    return librosa.mel_frequencies(spec.bands + 2, fmax=spec.rate_hz / 2)[1:-1].astype(np.float32)
+    return mel_edges_hz(spec.rate_hz, spec.bands)[1:-1].astype(np.float32)
 
 
 def wavelet_layout() -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from ascnet.pipelines.features.catalogue import MapSpec
 from ascnet.pipelines.features.chunks import Chunked, compiled, size_of
-from ascnet.pipelines.features.filterbanks import apply_bank, mel_bank
+from ascnet.pipelines.features.filterbanks import apply_bank
+from ascnet.pipelines.features.mel_scale import mel_bank
 from ascnet.pipelines.features.spectra import Transform, from_spectra, log_floored, per_channel
 
 WIDTH = 31

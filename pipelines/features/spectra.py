@@ -9,7 +9,8 @@ import tensorflow as tf
 from ascnet.pipelines.features import matrix_dft
 from ascnet.pipelines.features.catalogue import POWER_FLOOR, MapSpec
 from ascnet.pipelines.features.chunks import Chunked, compiled, is_portable, size_of
-from ascnet.pipelines.features.filterbanks import apply_bank, mel_bank, morlet_bank
+from ascnet.pipelines.features.filterbanks import apply_bank, morlet_bank
+from ascnet.pipelines.features.mel_scale import mel_bank
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
 # Each call of the FFT plans it anew, so chunks are long; but they should stay in the cache.

@@ -11,9 +11,10 @@ from ascnet import InputError, compute_features
 from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.features import matrix_dft
 from ascnet.pipelines.features.catalogue import FeatureSettings, MapSpec, empty_bands, map_spec
-from ascnet.pipelines.features.filterbanks import mel_bank, wavelet_layout
+from ascnet.pipelines.features.filterbanks import wavelet_layout
 from ascnet.pipelines.features.hpss import median
 from ascnet.pipelines.features.layers import FeatureMap
+from ascnet.pipelines.features.mel_scale import mel_bank
 
 FORTY_MS = {"sr": 48_000, "n_fft": 2048, "win_length": 1920, "hop_length": 960, "window": "hamming"}
 I2R = {"sr": 44_100, "n_fft": 2048, "hop_length": 1024}
@@ -185,10 +186,13 @@ def test_spd_of_overflowing_samples_does_not_stop_a_batch():
     np.testing.assert_allclose(shares.sum(0), 1, atol=1e-5)
 
 
-@given(st.integers(1000, 96_000), st.integers(16, 600), st.integers(8, 200))
-def test_empty_bands_are_those_of_librosas_bank(rate, fft_size, bands):
+@pytest.mark.filterwarnings("ignore:Empty filters")
+@given(st.integers(1000, 400_000), st.integers(16, 2048), st.integers(8, 200))
+def test_the_mel_bank_and_its_empty_bands_are_librosas(rate, fft_size, bands):
+    expected = librosa.filters.mel(sr=rate, n_fft=fft_size, n_mels=bands).T
+    np.testing.assert_allclose(mel_bank(rate, fft_size, bands), expected, rtol=1e-6, atol=1e-12)
     spec = MapSpec(transform="mel", channels="mono", rate_hz=rate, fft_size=fft_size, bands=bands)
-    assert empty_bands(spec) == (mel_bank(rate, fft_size, bands).max(axis=0) < 1e-12).sum()
+    assert empty_bands(spec) == (expected.max(axis=0) < 1e-12).sum()
 
 
 def test_settings_that_leave_bands_empty_are_refused(cli, manifest, tmp_path):
