@@ -15,6 +15,7 @@ from ascnet.inference.card import Card
 from ascnet.networks.layers import registered
 from ascnet.pipelines.audio.clips import ClipFormat
 from ascnet.pipelines.audio.levels import LEVEL, VARIATION, levels
+from ascnet.pipelines.features.chunks import clip_by_clip, compiled
 from ascnet.pipelines.features.layers import Float32Layer
 from ascnet.pipelines.features.spectra import mixed
 from ascnet.pipelines.support.errors import InputError
@@ -49,8 +50,13 @@ class Levels(Float32Layer):
         return dict.fromkeys([LEVEL, VARIATION], input_shape[:1])
 
     def call(self, clips: tf.Tensor) -> dict[str, tf.Tensor]:
-        signals = () if self.clip.bands else mixed(clips, "leftright")
-        return levels(clips, self.clip, keras.ops, signals)
+        both = clip_by_clip(compiled(self._of_clip), clips)
+        return dict(zip([LEVEL, VARIATION], tf.unstack(both, axis=1)))
+
+    def _of_clip(self, clip: tf.Tensor) -> tf.Tensor:
+        signals = () if self.clip.bands else mixed(clip[None], "leftright")
+        found = levels(clip[None], self.clip, keras.ops, signals)
+        return tf.concat([found[LEVEL], found[VARIATION]], axis=0)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"clip": asdict(self.clip)}

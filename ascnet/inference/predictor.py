@@ -22,7 +22,7 @@ from ascnet.pipelines.support.errors import InputError, UnreadableError, first_f
 from ascnet.pipelines.support.progress import progress, warn
 
 FAMILIARITY = "familiarity"
-VALUES_PER_BATCH, MOST_CLIPS_PER_BATCH = 6_000_000, 32
+VALUES_PER_BATCH, MOST_CLIPS_PER_BATCH = 3_000_000, 32
 BATCHES_AT_ONCE = 2  # one alone leaves cores idle between its larger operations
 JOB_RECORDINGS, JOB_BYTES, MOST_JOBS_AT_ONCE = 16, 2**22, 16
 SHORTEST_HOP_S = 0.01
@@ -175,7 +175,7 @@ class Predictor:
 
     def _batches(self, job: Job, reach: Callable) -> Iterator[_Batch]:
         clip, batch = self.card.clip, _Batch()
-        size = np.clip(VALUES_PER_BATCH // np.prod(clip.shape), 1, MOST_CLIPS_PER_BATCH)
+        size = np.clip(VALUES_PER_BATCH // np.prod(clip.shape), 2, MOST_CLIPS_PER_BATCH)
         for index, recording in enumerate(job):
             try:
                 with open_recording(recording, clip.rate_hz, self.metered) as reader:

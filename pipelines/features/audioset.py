@@ -11,9 +11,9 @@ from ascnet.pipelines.features.accelerating import accelerated
 from ascnet.pipelines.features.audioset_blocks import BACKBONE_BLOCKS, value_count
 from ascnet.pipelines.features.backbone import BANDS
 from ascnet.pipelines.features.catalogue import MapSpec
-from ascnet.pipelines.features.chunks import size_of
+from ascnet.pipelines.features.chunks import clip_by_clip, compiled
 from ascnet.pipelines.features.filterbanks import apply_bank, kaldi_mel_bank, kaldi_mel_edges
-from ascnet.pipelines.features.spectra import Transform, from_spectra
+from ascnet.pipelines.features.spectra import Transform, from_spectra, mixed
 from ascnet.pipelines.features.statistics import TIME_SCALES, band_statistics
 
 # The front end that the backbone was trained with.
@@ -32,24 +32,36 @@ TELEPHONE_HZ, FADE_FROM = 4000, 0.925  # a low-pass fades out from this share of
 
 
 def mel_power(waveforms: tf.Tensor, channels: str) -> tf.Tensor:
-    """(batch, samples, channels) at 32 kHz -> (batch, frames, 128, channels)."""
-    batch, (samples, width) = size_of(waveforms, 0), waveforms.shape[1:]
-    flat = tf.reshape(waveforms, [batch, samples * width])  # a short last axis is slow to copy
-    emphasised = flat[:, width:] - EMPHASIS * flat[:, :-width]
-    positions = np.pad(np.arange(samples - 1, dtype="i4"), WINDOW // 2, mode="reflect")
-    left, right = (
-        tf.gather(emphasised, (width * end[:, None] + np.arange(width, dtype="i4")).ravel(), axis=1)
-        for end in (positions[: WINDOW // 2], positions[-WINDOW // 2 :])
-    )
-    padded = tf.reshape(tf.concat([left, emphasised, right], 1), [batch, len(positions), width])
-    return _mel_spectra(channels)(padded)[:, : 1 + (samples - 1) // HOP]
+    """(batch, samples, channels) at 32 kHz -> (batch, channels, frames, 128)."""
+    return clip_by_clip(_mel_power_of_clip(channels), waveforms)
 
 
 @functools.cache
-def _mel_spectra(channels: str) -> Transform:
+def _mel_power_of_clip(channels: str) -> Transform:
+    @compiled
+    def emphasised(waveform: tf.Tensor) -> tf.Tensor:
+        """(samples, channels) -> (channels, samples), mirrored for half a window at each end."""
+        signals = tf.stack(mixed(waveform, channels))
+        signals = signals[:, 1:] - EMPHASIS * signals[:, :-1]
+        positions = np.pad(np.arange(signals.shape[1], dtype="i4"), WINDOW // 2, mode="reflect")
+        left, right = (
+            tf.gather(signals, end, axis=1)
+            for end in (positions[: WINDOW // 2], positions[-WINDOW // 2 :])
+        )
+        return tf.concat([left, signals, right], axis=1)
+
+    def power(waveform: tf.Tensor) -> tf.Tensor:
+        spectra = _mel_spectra()(emphasised(waveform)[..., None])
+        return tf.squeeze(spectra, 3)[:, : 1 + (waveform.shape[0] - 1) // HOP]
+
+    return power
+
+
+@functools.cache
+def _mel_spectra() -> Transform:
     spec = MapSpec(
         transform="mel",
-        channels=channels,
+        channels="mono",
         rate_hz=RATE_HZ,
         window=WINDOW,
         hop=HOP,
@@ -72,7 +84,6 @@ def audioset(waveforms: tf.Tensor, spec: MapSpec, backbone: keras.Model) -> tf.T
     """
     channels = 2 if spec.channels == "avediff" else 1
     power = mel_power(waveforms, "mono" if spec.degraded else spec.channels)
-    power = tf.transpose(power, [0, 3, 1, 2])  # (batch, channels, frames, bands)
     spectrum = tf.reduce_mean(power, axis=2, keepdims=True)[:, :1]
     level = tf.reduce_mean(spectrum[..., :LEVEL_BANDS], axis=3, keepdims=True)
     level = tf.maximum(level, LEAST_LOW_SHARE * tf.reduce_mean(spectrum, axis=3, keepdims=True))
@@ -97,19 +108,26 @@ def _low_pass(spec: MapSpec) -> np.ndarray:
 
 def _values(backbone: keras.Model, power: tf.Tensor) -> tf.Tensor:
     """(windows, channels, frames, bands) -> (windows, values)."""
-    middle, *sides = (channel[..., None] for channel in tf.unstack(power, axis=1))
-    outputs = backbone(backbone_map(middle))
+    middle, *sides = tf.unstack(power, axis=1)
+    outputs = backbone(backbone_map(middle)[..., None])
+    middle, *sides = map(_in_pairs, [middle, *sides])
     ratios = [_coarse(side, IMAGE_BANDS) / (_coarse(middle, IMAGE_BANDS) + FLOOR) for side in sides]
     maps = [_coarse(middle, STATISTICS_BANDS) + FLOOR, *(r + NARROWEST_IMAGE for r in ratios)]
     statistics = [band_statistics(tf.math.log(one)) for one in maps]
     return tf.concat([*(outputs[name] for name in BACKBONE_BLOCKS), *statistics], axis=1)
 
 
-def _coarse(power: tf.Tensor, bands: int) -> tf.Tensor:
-    """The mean power in pairs of frames, and in fewer bands."""
-    cell = (2, BANDS // bands)
-    means = tf.nn.avg_pool2d(power, cell, cell, "SAME")
+def _in_pairs(power: tf.Tensor) -> tf.Tensor:
+    """(windows, frames, bands) -> (windows, pairs, 1, bands): the mean of each two frames."""
+    # With the bands as channels, pooling is ten times as fast.
+    means = tf.nn.avg_pool2d(tf.expand_dims(power, 2), (2, 1), (2, 1), "SAME")
     if means.shape[1] > 2:  # the click of a clip's cut ends would be the extreme of a quiet band
         means = means[:, 1:-1]
     # A short clip is repeated, so that it has as many statistics as any other.
     return tf.concat([means] * math.ceil(2**TIME_SCALES / means.shape[1]), axis=1)
+
+
+def _coarse(pairs: tf.Tensor, bands: int) -> tf.Tensor:
+    """(windows, pairs, bands, 1): the mean power in fewer bands."""
+    cells = tf.reshape(pairs, [-1, pairs.shape[1], bands, BANDS // bands])
+    return tf.reduce_mean(cells, axis=3, keepdims=True)

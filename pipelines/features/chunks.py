@@ -43,6 +43,13 @@ def compiled(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
     return lambda *tensors: (function if is_portable() or in_save_context() else fused)(*tensors)
 
 
+def clip_by_clip(kernel: Callable[[tf.Tensor], tf.Tensor], clips: tf.Tensor) -> tf.Tensor:
+    """`kernel` of each clip, stacked. It compiles once, whatever the size of the batch."""
+    if is_portable():
+        return tf.stack([kernel(clip) for clip in tf.unstack(clips)])
+    return tf.map_fn(kernel, clips, fn_output_signature=tf.float32)
+
+
 class Chunked:
     """Applies `kernel`: (frames * stride + halo, ...) -> (frames, ...) to a batch of signals."""
 

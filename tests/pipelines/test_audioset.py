@@ -106,6 +106,7 @@ def test_the_reference_values(real_data, monkeypatch):
     monkeypatch.setenv("ASCNET_WEIGHTS", str(real_data / "weights/mn04_as.pt"))
     reference = np.load(real_data / "weights/mn04_reference.npz")
     maps = backbone_map(mel_power(tf.constant(reference["waveform"][None, :, None]), "mono"))
+    maps = maps[:, 0, ..., None]
     found = run_backbone(maps) | {"map": maps[0, ..., 0]}
     for name in ("map", "embedding", "hidden", "logits"):
         np.testing.assert_allclose(found[name], reference[name], atol=1e-3)
@@ -114,7 +115,7 @@ def test_the_reference_values(real_data, monkeypatch):
 @pytest.mark.parametrize("samples", [3200, 3201, 33_333])
 def test_the_front_end_follows_the_formula(samples):
     left, right = sound(samples).T
-    expected = np.stack([by_the_formula(x / 2) for x in (left + right, left - right)], axis=-1)
+    expected = np.stack([by_the_formula(x / 2) for x in (left + right, left - right)])
     found = mel_power(tf.constant(sound(samples)[None]), "avediff")[0]
     np.testing.assert_allclose(found, expected, rtol=2e-3, atol=1e-7)
 
