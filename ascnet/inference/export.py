@@ -53,7 +53,7 @@ def export(
         if form == "savedmodel":
             _write_saved_model(model, partial)
         elif form == "litert":
-            program = _converted(model, _serving_function(model, 1), quantise)
+            program = _converted(model, _litert_function(model), quantise)
             write_litert(partial, program, model.card)
         else:
             program = _converted(model, _mediapipe_function(model), quantise)
@@ -73,7 +73,7 @@ def export(
 def quantised(model: Model) -> Model:
     """The model as `export` writes it with `quantise`, in memory."""
     _make_recurrence_portable(model.graph, unroll=False)
-    return Model(model.card, Interpreters(_converted(model, _serving_function(model, 1), True)))
+    return Model(model.card, Interpreters(_converted(model, _litert_function(model), True)))
 
 
 def is_calibrated(systems: Iterable[str]) -> bool:
@@ -111,13 +111,28 @@ def _make_recurrence_portable(graph: keras.Model, unroll: bool) -> None:
             layer.use_cudnn, layer.unroll = False, layer.unroll or unroll
 
 
-def _serving_function(model: Model, batch: int | None) -> Function:
+def _litert_function(model: Model) -> Function:
     clip, network = model.card.clip, model.graph
     return tf.function(
         lambda clips: network(clips),
-        input_signature=[tf.TensorSpec((batch, *clip.shape), name=clip.input_name)],
+        input_signature=[tf.TensorSpec((1, *clip.shape), name=clip.input_name)],
         autograph=False,
     )
+
+
+def _frozen_function(model: Model) -> Function:
+    """With its weights as constants, which TensorFlow folds and lays out once.
+
+    From variables, oneDNN convolves a batch of one clip up to 200 times more slowly.
+    """
+    clip, weights = model.card.clip, [(one, one.numpy()) for one in model.graph.weights]
+
+    def serve(clips: tf.Tensor) -> dict[str, tf.Tensor]:
+        with keras.StatelessScope([(one, tf.constant(values)) for one, values in weights]):
+            return model.graph(clips)
+
+    signature = [tf.TensorSpec((None, *clip.shape), name=clip.input_name)]
+    return tf.function(serve, input_signature=signature, autograph=False)
 
 
 def _mediapipe_function(model: Model) -> Function:
@@ -132,8 +147,7 @@ def _mediapipe_function(model: Model) -> Function:
 
 def _write_saved_model(model: Model, path: Path) -> None:
     card, module = model.card, tf.Module()
-    module.weights = [variable.value for variable in model.graph.weights]
-    module.serve = _serving_function(model, None)
+    module.serve = _frozen_function(model)
     for name in ("labels", "sample_rate", "clip_samples", "channels"):
         setattr(module, name, tf.Variable(getattr(card, name), trainable=False))
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
