@@ -16,8 +16,8 @@ MOST_SECONDS, MOST_CLIPS, FEWEST_EPOCHS, MOST_EPOCHS = 480_000, 96_000, 20, 300
 
 
 def student(profile: Profile, clip_s: float, has_teacher: bool = False) -> dict[str, Any]:
-    """A teacher's clips are altered before it labels them, so they need no more than `degrade`."""
-    clips, changes = profile.clips(clip_s), [] if has_teacher else ["mixup", "roll"]
+    """A teacher's clips are altered before it labels them, so they need no `vary`."""
+    clips, changes = profile.clips(clip_s), ["mixup", "roll"]
     passes = min(MOST_SECONDS / clip_s, MOST_CLIPS) / clips
     epochs = min(max(math.ceil(passes), FEWEST_EPOCHS), MOST_EPOCHS)
     preset: dict[str, Any] = {

@@ -20,7 +20,7 @@ from ascnet.training.trained import NetworkPlan, TrainedMember
 from ascnet.training.trainer import Trainer
 from ascnet.training.transfer import Origin, TransferSet, make_transfer_set
 
-PASSES = 3  # over a transfer set, in a whole training
+PASSES = 8  # over a transfer set, in a whole training
 FEWEST_MIXTURES, MOST_MIXTURES = 256, 50_000
 MOST_UNLABELLED_SHARE = 0.5  # of the draws, since it may hold none of some classes
 
