@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ from ascnet.cli import main
 from ascnet.quiet import start_tensorflow
 
 start_tensorflow()
+gc.freeze()  # or each collection walks through all of TensorFlow
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -43,6 +45,9 @@ def pytest_configure(config):
         HF_HUB_OFFLINE="1",
     )
     os.environ.pop("ASCNET_WEIGHTS", None)  # a test that wants a backbone names one
+    if config.getoption("numprocesses", None):
+        # The workers inherit these. Each has one core, and spare threads would spin on the others.
+        os.environ.update(OPENBLAS_NUM_THREADS="1", TF_NUM_INTRAOP_THREADS="1")
     config.add_cleanup(lambda: shutil.rmtree(scratch))
 
 

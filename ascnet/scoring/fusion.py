@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy  # it loads a submodule at first use, so predicting waits for none
 import tensorflow as tf
-from scipy import optimize, special
 
 from ascnet.config.settings import FusionSettings
 from ascnet.scoring.metrics import accuracy, class_weights, log_loss
@@ -100,7 +100,7 @@ def fit_focal(
 
     def cost(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         weights, shifts = parameters[:count], parameters[count:]
-        fused = special.log_softmax(np.tensordot(weights, logs, 1) + shifts, axis=1)
+        fused = scipy.special.log_softmax(np.tensordot(weights, logs, 1) + shifts, axis=1)
         errors = np.exp(fused)
         errors[rows, truth] -= 1
         errors *= row_weights[:, None]
@@ -113,7 +113,7 @@ def fit_focal(
     lowest = 0.1 / count if pull else -LARGEST_WEIGHT  # few clips are no reason to invert a member
     bounds = [(lowest, LARGEST_WEIGHT)] * count + [(-np.inf, np.inf)] * len(present)
     options = {"ftol": 1e-13, "gtol": 1e-8}
-    best = optimize.minimize(cost, start, jac=True, bounds=bounds, options=options).x
+    best = scipy.optimize.minimize(cost, start, jac=True, bounds=bounds, options=options).x
     offsets[present] = best[count:]
     return best[:count], offsets
 
@@ -127,7 +127,7 @@ def _calibrated(fusion: Fusion, held_out: HeldOut) -> Fusion:
     smoothing = 1 / (len(truth) + 2)
 
     def cost(log_temperature: float) -> float:
-        clips = special.softmax(logits / np.exp(log_temperature), axis=1)
+        clips = scipy.special.softmax(logits / np.exp(log_temperature), axis=1)
         scores = per_recording(clips, held_out.owners)
         wrong = np.maximum(1 - scores[np.arange(len(truth)), truth], FLOOR)
         loss = (1 - smoothing) * log_loss(scores, truth, weights) - smoothing * weights @ np.log(
@@ -135,6 +135,6 @@ def _calibrated(fusion: Fusion, held_out: HeldOut) -> Fusion:
         )
         return loss + TEMPERATURE_PRIOR * smoothing * log_temperature**2 / 2
 
-    best = optimize.minimize_scalar(cost, bounds=np.log(TEMPERATURES))
+    best = scipy.optimize.minimize_scalar(cost, bounds=np.log(TEMPERATURES))
     # Networks trained on more clips are right more often than their held-out stand-ins were.
     return replace(fusion, temperature=float(np.exp(best.x) * np.sqrt(held_out.trained_share)))
