@@ -54,6 +54,21 @@ ascnet.cli.main()"""
     assert spawn("-c", script, command, "-h", **given).communicate()[0].split()[-1] == expected
 
 
+def test_a_command_imports_only_what_it_uses(run, manifest, spawn):
+    script = """
+import atexit, sys, ascnet.cli
+@atexit.register
+def report():
+    print("loaded", [n for n in ("librosa", "matplotlib", "scipy.signal") if n in sys.modules])
+    from scipy import signal, sparse  # they were hidden only for a moment
+    print("usable")
+ascnet.cli.main()"""
+    recording = manifest.parent / "audio/low/low0/0.wav"
+    out, err = spawn("-c", script, "predict", run.folder, recording).communicate()
+    assert out.splitlines()[-2:] == ["loaded []", "usable"], err
+    assert "0.wav,low," in out
+
+
 def test_a_lone_clip_gets_company_under_onednn(monkeypatch):
     forward = in_tensorflow(lambda batch: {"scaled": batch * len(batch)})
     for asked, size in (("0", 1), ("1", 2)):

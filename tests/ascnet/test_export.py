@@ -77,9 +77,14 @@ def varied(manifest, quick, tmp_path_factory):
     return ascnet.fit(manifest, system=systems, out=folder, settings=settings)
 
 
+def stored_graph(folder):
+    (stored,) = SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs
+    return stored
+
+
 def special_needs(folder):
     """The operations in a SavedModel that need XLA, cuDNN, Python or a certain device."""
-    (stored,) = SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs
+    stored = stored_graph(folder)
     functions = stored.graph_def.library.function
     nodes = [*stored.graph_def.node, *(node for one in functions for node in one.node_def)]
     return [
@@ -101,6 +106,12 @@ def test_a_saved_model_needs_only_a_cpu_wherever_it_was_made(varied, gpu_in_sigh
     result = cli("export", varied.folder, "--out", tmp_path / "saved")
     assert result.status == 0, result.err
     assert special_needs(tmp_path / "saved") == []
+
+
+def test_a_saved_models_filters_are_constants(exports):
+    functions = stored_graph(exports / "saved_model").graph_def.library.function
+    operations = [{node.op for node in one.node_def} for one in functions]
+    assert ["ReadVariableOp" in own for own in operations if "Conv2D" in own] == [False]
 
 
 def test_a_model_that_was_stored_in_format_1_exports_plainly(cli, tmp_path):
