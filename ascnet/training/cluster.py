@@ -47,11 +47,9 @@ class Cluster:
 
     def average(self, variables: Sequence[keras.Variable]) -> None:
         """Make equal what each replica updates by itself, such as batch norm's statistics."""
-        if self.replicas > 1:
-            for variable in variables:
-                if "float" in variable.dtype:
-                    local = self.strategy.run(tf.identity, [variable.value])
-                    variable.assign(self.strategy.reduce("MEAN", local, axis=None))
+        for variable in variables if self.replicas > 1 else ():
+            if "float" in variable.dtype:
+                variable.assign(self._mean(variable.value))
 
     def join(self, record: dict[str, Any], folder: Path) -> Path:
         """Check that all machines were given the same work, and return the folder to work in.
@@ -82,6 +80,14 @@ class Cluster:
             if not self.is_chief:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(data)
+
+    def _mean(self, variable: tf.Variable) -> tf.Tensor:
+        """Not through `strategy.run`, which outside a graph often idles for a second."""
+        copies = self.strategy.experimental_local_results(variable)
+        spread = self.strategy.experimental_distribute_values_from_function(
+            lambda context: tf.identity(copies[context.replica_id_in_sync_group % len(copies)])
+        )
+        return self.strategy.reduce("MEAN", spread, axis=None)
 
     def _broadcast(self, data: bytes) -> bytes:
         if not self.has_peers:

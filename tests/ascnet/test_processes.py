@@ -92,6 +92,22 @@ def test_two_workers_train_one_model(manifest, quick, spawn, tmp_path):
     assert ascnet.Run(tmp_path / "0").metrics["accuracy"] > 0.9
 
 
+def test_replicas_take_the_mean_of_what_each_updates_by_itself(spawn):
+    script = """
+import tensorflow as tf
+(cpu,) = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+import keras
+from ascnet.training.cluster import current_cluster
+with current_cluster().strategy.scope():
+    variable = keras.Variable([0.0, 0.0], trainable=False)
+for copy, values in zip(variable.value.values, ([1, 2], [3, 8]), strict=True):
+    copy.assign(values)
+current_cluster().average([variable])
+print([copy.numpy().tolist() for copy in variable.value.values])"""
+    assert finished(spawn("-c", script)).strip() == str([[2.0, 5.0]] * 2)
+
+
 def test_two_devices_train_one_model(manifest, quick, spawn, tmp_path):
     options = ["--data", manifest, "--system", "logmel-mono-cvae-city_adversary", "--out", tmp_path]
     found = sums(spawn("-c", TRAIN_AND_SUM, "split", "train", *options, settings=quick | WITH_GAN))
