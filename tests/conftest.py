@@ -1,5 +1,6 @@
 import gc
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,8 @@ import ascnet
 from ascnet.cli import main
 from ascnet.quiet import start_tensorflow
 
+if platform.machine().lower() in ("x86_64", "amd64"):
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # as the command trains
 start_tensorflow()
 gc.freeze()  # or each collection walks through all of TensorFlow
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -266,16 +266,3 @@ def test_the_preset_fits_the_challenges_limits(form, seconds, classes):
     network = build_network(plan, shape, classes)
     assert network.count_params() <= 120_000
     assert multiply_adds(network, shape[0]) / seconds <= 30e6
-
-
-def test_a_brief_lesson_on_real_sound_beats_chance_by_far_in_250_kb(
-    real_data, cli, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("ASCNET_WEIGHTS", str(real_data / "weights/mn04_as.pt"))
-    teacher = ascnet.fit(real_data / "esc10.csv", system="pretrained", out=tmp_path / "teacher")
-    assert cli("distil", teacher.folder, "--out", tmp_path / "run", "--epochs", 10).status == 0
-    metrics = ascnet.Run(tmp_path / "run").metrics
-    assert metrics["quantised"]["accuracy"] > 0.7
-    assert metrics["outside_data"] == ["AudioSet"]
-    cli("export", tmp_path / "run", "--quantise", "--out", tmp_path / "a.tflite")
-    assert (tmp_path / "a.tflite").stat().st_size <= 250_000

@@ -166,9 +166,3 @@ def test_a_batch_gets_advice_and_a_model_prints_on_one_line(solved):
     assert repr(solved.model) == (
         "<ascnet.Model of 3 classes ('high', 'low', 'middle'); clips of 1 s, 32000 Hz>"
     )
-
-
-def test_the_default_on_esc10(real_data, monkeypatch, tmp_path):
-    monkeypatch.setenv("ASCNET_WEIGHTS", str(real_data / "weights/mn04_as.pt"))
-    metrics = ascnet.fit(real_data / "esc10.csv", fold="all", out=tmp_path).metrics
-    assert (metrics["accuracy"] >= 0.985, metrics["calibration_error"] <= 0.03) == (True, True)

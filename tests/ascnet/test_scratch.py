@@ -45,7 +45,7 @@ def test_an_inner_network_is_shortened_only_where_that_is_safe(settings, steps_p
 
 
 def test_scratch_learns_and_only_its_inner_networks_are_brief(manifest, tmp_path):
-    run = ascnet.fit(manifest, system="scratch", out=tmp_path / "run")
+    run = ascnet.fit(manifest, system="scratch", out=tmp_path, settings={"network.filters": 8})
     records = run.member_folder(1, "compact").glob("*.json")
     epochs = {path.stem: len(json.loads(path.read_text())["history"]) for path in records}
     assert epochs == {"seed0-inner1": 100, "seed0-inner2": 100, "seed0": 135}  # of one step
