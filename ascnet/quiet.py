@@ -31,7 +31,7 @@ def _collector_paused() -> Iterator[None]:
 def _optional_imports_hidden() -> Iterator[None]:
     """They are a third of the import's time. A Python caller may want the parts that need them."""
     hidden = [name for name in OPTIONAL_IMPORTS if name not in sys.modules and OWN_PROCESS.is_set()]
-    sys.modules.update(dict.fromkeys(hidden))  # None makes an import fail
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None fails an import
     try:
         yield
     finally:
