@@ -177,4 +177,6 @@ if __name__ == "__main__":
                 key: value for key, value in os.environ.items() if not key.startswith("OPENBLAS_")
             }
             variables |= {"BENCHMARK_PART": part} | (ONE_THREAD if part == "features" else {})
+            if part == "training":  # as the command trains on x86-64
+                variables.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
             subprocess.run([sys.executable, "-m", "benchmarks.speed"], env=variables, check=True)
