@@ -9,7 +9,7 @@ import ascnet
 def default(real_data, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ASCNET_WEIGHTS", str(real_data / "weights/mn04_as.pt"))
-        return ascnet.fit(real_data / "esc10.csv", fold="all", out=tmp_path_factory.mktemp("esc10"))
+        yield ascnet.fit(real_data / "esc10.csv", fold="all", out=tmp_path_factory.mktemp("esc10"))
 
 
 def test_the_default_is_accurate_and_calibrated(default):
