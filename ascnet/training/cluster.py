@@ -47,7 +47,9 @@ class Cluster:
 
     def average(self, variables: Sequence[keras.Variable]) -> None:
         """Make equal what each replica updates by itself, such as batch norm's statistics."""
-        for variable in variables if self.replicas > 1 else ():
+        if self.replicas == 1:
+            return
+        for variable in variables:
             if "float" in variable.dtype:
                 variable.assign(self._mean(variable.value))
 
