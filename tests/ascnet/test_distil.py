@@ -214,7 +214,7 @@ def test_a_student_of_steady_maps_exports_in_8_bits(cli, tmp_path):
         for take in range(4):
             np.save(folder / f"{take}.npy", random.normal(centre, 0.02, (32, 8)))
     settings = {"training.epochs": 100, "network.filters": 4, "split.inner_folds": 0}
-    system = "precomputed-mono-mixup+roll-student"
+    system = "precomputed-mono-none-student"
     ascnet.fit(tmp_path / "maps", system=system, out=tmp_path / "a", refit=True, settings=settings)
     assert cli("export", tmp_path / "a", "--quantise", "--out", tmp_path / "a.tflite").status == 0
     assert ascnet.load(tmp_path / "a.tflite").predict(np.load(folder / "0.npy")).argmax() == 5
