@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from ascnet.pipelines.augmentation import Augmenter, Batch
-from ascnet.pipelines.features.chunks import compiled
+from ascnet.pipelines.features.chunks import compiled, do_not_convert
 from ascnet.pipelines.features.layers import DELTA_REACH, deltas_within
 from ascnet.pipelines.features.maps import MapStore
 from ascnet.pipelines.support.callbacks import Callbacks
@@ -84,6 +84,7 @@ class Batches:
             maps = examples.store.crops(examples.clips[chosen], starts - margin, shape[1])
             return maps, examples.targets(chosen, self.classes), examples.domains[chosen]
 
+        @do_not_convert
         def batch_at(index: tf.Tensor) -> Batch:
             step, replica = index // len(own), index % len(own) + own.start
             maps, labels, domains = tf.numpy_function(

@@ -11,7 +11,7 @@ from ascnet.pipelines.features.accelerating import accelerated
 from ascnet.pipelines.features.audioset_blocks import BACKBONE_BLOCKS, value_count
 from ascnet.pipelines.features.backbone import BANDS
 from ascnet.pipelines.features.catalogue import MapSpec
-from ascnet.pipelines.features.chunks import clip_by_clip, compiled
+from ascnet.pipelines.features.chunks import clip_by_clip, compiled, is_portable
 from ascnet.pipelines.features.filterbanks import apply_bank, kaldi_mel_bank, kaldi_mel_edges
 from ascnet.pipelines.features.spectra import Transform, from_spectra, mixed
 from ascnet.pipelines.features.statistics import TIME_SCALES, band_statistics
@@ -51,8 +51,14 @@ def _mel_power_of_clip(channels: str) -> Transform:
         return tf.concat([left, signals, right], axis=1)
 
     def power(waveform: tf.Tensor) -> tf.Tensor:
-        spectra = _mel_spectra()(emphasised(waveform)[..., None])
-        return tf.squeeze(spectra, 3)[:, : 1 + (waveform.shape[0] - 1) // HOP]
+        signals, frames = emphasised(waveform), 1 + (waveform.shape[0] - 1) // HOP
+        if signals.shape[0] == 1 or is_portable():
+            return tf.squeeze(_mel_spectra()(signals[..., None]), 3)[:, :frames]
+        # A mono recording's second channel is all zeros, and so is its power.
+        count = 1 + tf.cast(tf.reduce_max(tf.abs(signals[1])) != 0, tf.int32)
+        spectra = _mel_spectra()(tf.reshape(signals[:count], [-1, signals.shape[1], 1]))
+        both = tf.pad(tf.squeeze(spectra, 3)[:, :frames], [[0, 2 - count], [0, 0], [0, 0]])
+        return tf.ensure_shape(both, [2, frames, BANDS])
 
     return power
 

@@ -12,6 +12,7 @@ from contextvars import ContextVar
 import tensorflow as tf
 from tensorflow.python.saved_model.save_context import in_save_context
 
+do_not_convert = tf.autograph.experimental.do_not_convert
 _PORTABLE = ContextVar("portable", default=False)
 
 
@@ -47,7 +48,12 @@ def clip_by_clip(kernel: Callable[[tf.Tensor], tf.Tensor], clips: tf.Tensor) -> 
     """`kernel` of each clip, stacked. It compiles once, whatever the size of the batch."""
     if is_portable():
         return tf.stack([kernel(clip) for clip in tf.unstack(clips)])
-    return tf.map_fn(kernel, clips, fn_output_signature=tf.float32)
+    return _for_each(lambda index: kernel(clips[index]), size_of(clips, 0))  # unstacking copies
+
+
+def _for_each(work: Callable[[tf.Tensor], tf.Tensor], count: int | tf.Tensor) -> tf.Tensor:
+    """`work` of each index, stacked. AutoGraph would spend a second rewriting it for nothing."""
+    return tf.map_fn(do_not_convert(work), tf.range(count), fn_output_signature=tf.float32)
 
 
 class Chunked:
@@ -91,8 +97,7 @@ class Chunked:
             values = tf.slice(flat, [first], tf.constant([math.prod(shape)], tf.int64))
             return self._kernel(tf.reshape(values, shape))
 
-        indices = tf.range(size_of(signals, 0) * count)
-        chunks = tf.map_fn(one_chunk, indices, fn_output_signature=tf.float32)
+        chunks = _for_each(one_chunk, size_of(signals, 0) * count)
         frame = chunks.shape[2:]
         rows = tf.reshape(chunks, [size_of(signals, 0), -1])[:, : frames * math.prod(frame)]
         return tf.reshape(rows, [size_of(signals, 0), frames, *frame])

@@ -13,6 +13,7 @@ from ascnet.pipelines.corpora.corpus import Recording
 from ascnet.pipelines.corpora.survey import Survey
 from ascnet.pipelines.features import cache
 from ascnet.pipelines.features.catalogue import MapSpec
+from ascnet.pipelines.features.chunks import do_not_convert
 from ascnet.pipelines.features.layers import FeatureMap
 from ascnet.pipelines.support.callbacks import Callbacks
 from ascnet.pipelines.support.cores import in_threads, usable_cores
@@ -94,6 +95,7 @@ def _compute(
     def next_clip(core: int) -> tuple[int, bool, np.ndarray]:
         return next(streams[core], (-1, True, np.empty(0, np.float32)))
 
+    @do_not_convert
     def decoded(core: tf.Tensor) -> tf.data.Dataset:
         # Not `from_generator`, which makes malloc map every array anew for the rest of the process.
         calls = tf.data.Dataset.from_tensors(core).repeat()
@@ -101,6 +103,7 @@ def _compute(
         clips = calls.map(lambda core: tuple(tf.numpy_function(next_clip, [core], kinds)))
         return clips.take_while(lambda index, *_: tf.reshape(index, []) >= 0)
 
+    @do_not_convert
     def features(index: tf.Tensor, last: tf.Tensor, samples: tf.Tensor) -> tuple:
         batch = tf.ensure_shape(samples, clip.shape)[None]
         return index, last, tuple(layer(batch) for layer in layers)

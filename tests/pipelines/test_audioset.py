@@ -120,6 +120,13 @@ def test_the_front_end_follows_the_formula(samples):
     np.testing.assert_allclose(found, expected, rtol=2e-3, atol=1e-7)
 
 
+def test_a_mono_clip_among_stereo_ones_has_a_middle_and_no_side():
+    stereo = sound(3200)
+    found = mel_power(tf.constant(np.stack([stereo[:, [0, 0]], stereo])), "avediff").numpy()
+    np.testing.assert_allclose(found[0, 0], by_the_formula(stereo[:, 0]), rtol=2e-3, atol=1e-7)
+    assert (found[0, 1].any(), found[1, 1].all()) == (False, True)
+
+
 def test_a_checkpoint_of_another_width_gives_the_makers_values(checkpoint):
     write_checkpoint(checkpoint, width=0.25, device="cuda:0")
     maps = np.random.default_rng(0).normal(size=(75, 128)).astype("f")
