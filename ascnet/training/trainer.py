@@ -47,6 +47,7 @@ class Trainer:
             self.network = build_network(plan, self._shape, classes)
         with self._cluster.strategy.scope():
             self.loop = Loop(self._new_step(seed=0))
+        self._starts = {0: _values(self.loop.model)}  # by seed, since building a network is slow
         maps = keras.Input(map_shape)
         outputs = clip_outputs(self.network, Deltas()(maps) if plan.deltas else maps)
         self._score = tf.function(
@@ -86,10 +87,12 @@ class Trainer:
         title: str,
     ) -> History:
         """Train from new weights, or go on from `checkpoint`. Returns a record of each epoch."""
-        model, fresh = self.loop.model, self._new_step(batches.seed)
+        model, seed = self.loop.model, batches.seed
+        if seed not in self._starts:
+            self._starts = {seed: _values(self._new_step(seed))}
+        assign(model.variables, self._starts[seed])
         statistics = band_statistics(batches.examples, self.plan.deltas)
-        fresh.network.get_layer(STANDARDISE).set_weights(statistics)
-        assign(model.variables, [variable.numpy() for variable in fresh.variables])
+        model.network.get_layer(STANDARDISE).set_weights(statistics)
         if validation and not schedule.follows_validation:
             validation = validation.at_most(CURVE_CLIPS)
 
@@ -124,6 +127,10 @@ class Trainer:
         with seeded(seed):
             network = build_network(self.plan, self._shape, self._classes, precision)
             return self._step_class(network, member, self._domains)
+
+
+def _values(model: keras.Model) -> list[np.ndarray]:
+    return [variable.numpy() for variable in model.variables]
 
 
 def band_statistics(examples: Examples, deltas: bool = False) -> list[np.ndarray]:
