@@ -83,10 +83,7 @@ def survey_corpus(corpus: Corpus, map_rate_hz: float) -> Survey:
         digest_of([VERSION, fingerprint.VERSION, hashes[r.path], r.start_s, r.end_s, map_rate_hz])
         for r in listed.recordings
     ]
-    # A second of sound is about as much work as opening a file.
-    ends_s = (r.end_s or files[r.path].get("seconds", 0) for r in listed.recordings)
-    sizes = [1 + max(0, end_s - r.start_s) for r, end_s in zip(listed.recordings, ends_s)]
-    found = memoised(partial(_measure, map_rate_hz), listed.recordings, keys, "Decoding", sizes)
+    found = memoised(partial(_measure, map_rate_hz), listed.recordings, keys, "Decoding")
     readable = [one for one in found if "error" not in one]
     contents = tuple(Content(**one["content"]) for one in readable)
     prints = tuple(np.frombuffer(b64decode(one["print"]), fingerprint.DTYPE) for one in readable)
@@ -129,9 +126,8 @@ def _stamp(path: Path) -> str | None:
 
 def _hash_file(path: Path) -> dict[str, Any]:
     try:
-        with open_source(path) as source, path.open("rb") as file:
-            digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
-            return {"hash": digest, "seconds": source.length / source.rate_hz}
+        with open_source(path), path.open("rb") as file:
+            return {"hash": hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()}
     except UnreadableError as error:
         return {"error": str(error)}
 

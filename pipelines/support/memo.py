@@ -15,7 +15,7 @@ from ascnet.pipelines.support.storage import cache_folder
 
 FILE_NAME = "recordings.sqlite"
 ROWS_PER_COMMIT = 500
-WORTH_PROCESSES = 1000  # of `sizes` in all; the workers take half a second to start
+WORTH_PROCESSES = 1000  # items; the workers take half a second to start
 
 
 def memoised[Item](
@@ -23,12 +23,10 @@ def memoised[Item](
     items: Sequence[Item],
     keys: Sequence[str | None],
     title: str,
-    sizes: Sequence[float] | None = None,
 ) -> list[dict[str, Any]]:
     """`work` of each item, looked up by its key or else computed on all cores.
 
-    A result is not kept if its key is None or it has an "error". `sizes` say how much work each
-    item is, where 1 is about that of a short file.
+    A result is not kept if its key is None or it has an "error".
     """
     path = cache_folder() / FILE_NAME
     try:
@@ -36,8 +34,7 @@ def memoised[Item](
             rows = (store.execute("SELECT value FROM memo WHERE key = ?", [key]) for key in keys)
             results = [_unpacked(row.fetchone()) for row in rows]
             absent, new = [index for index, one in enumerate(results) if one is None], []
-            size = sum(sizes[index] for index in absent) if sizes else len(absent)
-            spread = in_processes if size >= WORTH_PROCESSES and absent[1:] else in_threads
+            spread = in_processes if len(absent) >= WORTH_PROCESSES else in_threads
             with progress(title, len(absent)) as advance:
                 for index, result in zip(
                     absent, spread(work, (items[i] for i in absent)), strict=True

@@ -14,18 +14,6 @@ def test_results_keep_their_order_and_little_is_drawn_ahead():
     assert next(numbers) <= 15
 
 
-def test_long_recordings_are_worth_processes_however_few(manifest, tmp_path, monkeypatch):
-    used = []
-    monkeypatch.setattr(
-        memo, "in_processes", lambda work, items: used.append(1) or map(work, items)
-    )
-    for worth, expected in ((73, []), (72, [1])):  # 36 recordings, each of one second
-        monkeypatch.setenv("ASCNET_CACHE", str(tmp_path / str(worth)))
-        monkeypatch.setattr(memo, "WORTH_PROCESSES", worth)
-        survey_corpus(open_labelled(manifest), 50)
-        assert used == expected
-
-
 def test_a_large_survey_is_the_same_in_processes_from_any_folder(own_manifest, monkeypatch):
     def surveyed(folder, name):
         monkeypatch.chdir(folder)
