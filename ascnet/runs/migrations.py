@@ -8,6 +8,7 @@ from typing import Any
 
 from ascnet.config.presets import Preset
 from ascnet.config.profile import Profile
+from ascnet.config.request import Request
 from ascnet.config.settings import Settings
 from ascnet.pipelines.corpora.splits import grouped_folds, in_folds, link, merge_groups
 from ascnet.pipelines.corpora.survey import Survey
@@ -60,9 +61,14 @@ def _preset(classifiers: tuple[str, ...], profile: Profile, clip_s: float) -> di
     return preset
 
 
-# Format 1 stored no request, so its runs are recognised by what these presets then came to.
 BUDGETS = {"texture": (150, 50_000, 20), "compact": (150, 56_000, 20), "resnet": (40, 20_000, 6)}
 PRESETS = {
     "auto": Preset("", partial(_preset, ("texture", "compact"))),
     "pretrained": Preset("", partial(_preset, ("texture", "compact", "resnet"))),
 }
+
+
+def with_old_defaults(request: Request) -> Request:
+    """Format 1 stored no request, so its runs are recognised by what a request then came to."""
+    layers = [{"network": {"adversary_weight": 0.1}}, *request.layers]
+    return replace(request, presets=PRESETS, layers=layers)

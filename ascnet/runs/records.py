@@ -87,9 +87,10 @@ def _resumed(record: Record, survey: Survey, request: Request) -> Experiment | N
     if record.get("request") == _as_stored(request):
         return Experiment.of(survey, request, settings)
     # Another request is the same work if it comes to the same settings.
-    for presets in ({}, {"auto": PRESETS["pretrained"]}, migrations.PRESETS):
+    by_name = replace(request, presets={"auto": PRESETS["pretrained"]})
+    for alike in (replace(request, presets={}), by_name, migrations.with_old_defaults(request)):
         with suppress(InputError):
-            if resolve(survey, alike := replace(request, presets=presets)) == settings:
+            if resolve(survey, alike) == settings:
                 return Experiment.of(survey, alike, settings)
     return None
 

@@ -17,7 +17,7 @@ ADVERSARY_RATE = 3
 # Of its kernels alone, so that it forgets the cues that the convolutions have already hidden.
 ADVERSARY_DECAY = 10
 # Times the learning rate. To hide a domain, the first filters must move far from where they start.
-CONVOLUTION_RATE = 30
+CONVOLUTION_RATE = 10
 TEMPERATURE = 2  # softens a teacher's answers, so that they show what else a clip is like
 HINTS, HINT_WEIGHT = 48, 5
 

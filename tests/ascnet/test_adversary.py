@@ -78,4 +78,4 @@ def test_the_convolutions_take_longer_steps_than_the_dense_layers(loop):
     # Decay here would shrink the adversary's input, and leave it too weak to matter.
     assert loop.model.adversary.layers[0].gamma.numpy() == pytest.approx(1, abs=3.1e-3)
     moved = [np.abs(layer.kernel.numpy() - old).max() for layer, old in zip(layers, before)]
-    assert moved == pytest.approx([3e-2] * 4 + [1e-3] * 4, rel=0.01)
+    assert moved == pytest.approx([1e-2] * 4 + [1e-3] * 4, rel=0.01)

@@ -66,3 +66,20 @@ def test_a_half_finished_job_keeps_its_trials_and_its_split(stored, cli):
         for name in ("job/trials.csv", "expected-trials.csv")
     )
     assert found == pytest.approx(expected, abs=0.02)
+
+
+def test_a_run_with_the_adversarys_old_weight_goes_on(manifest, cli, tmp_path, monkeypatch):
+    def stop(experiment):
+        raise ascnet.InputError(
+            f"weight {experiment.plans[system].member.network.adversary_weight}"
+        )
+
+    monkeypatch.setattr("ascnet.training.members.extract_features", stop)
+    system = "logmel-mono-none-city_adversary"
+    train = ["train", "--data", manifest, "--system", system, "--out"]
+    assert "weight 0.3" in cli(*train, tmp_path / "new").err
+    cli(*train, tmp_path / "old", settings={"network.adversary_weight": 0.1})
+    record = json.loads((tmp_path / "old/run.json").read_text())
+    del record["request"]
+    (tmp_path / "old/run.json").write_text(json.dumps(record))
+    assert "weight 0.1" in cli(*train, tmp_path / "old").err
