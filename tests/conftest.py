@@ -21,6 +21,7 @@ if platform.machine().lower() in ("x86_64", "amd64"):
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # as the command trains
 start_tensorflow()
 gc.freeze()  # or each collection walks through all of TensorFlow
+gc.set_threshold(100_000)  # tracing makes many objects, and little garbage
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -74,7 +74,8 @@ def test_recurrent_members_and_labels_in_any_script(assert_agrees, own_manifest,
         own_manifest,
         system="logmel-mono-none-inceplstm",
         out=own_manifest.parent / "run",
-        settings=quick | {"network.recurrent_units": 4, "training.epochs": 2},
+        settings=quick
+        | {"network.recurrent_units": 4, "training.epochs": 2, "features.average_s": 0.3},
     )
     assert "低い ä" in run.model.labels
     assert_agrees(run, doubtful(tone))

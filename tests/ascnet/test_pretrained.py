@@ -62,15 +62,9 @@ def test_a_model_of_a_low_rate_ignores_what_its_corpus_could_not_hold(solved, to
     )
 
 
-def test_a_run_keeps_the_system_that_it_began_with(
-    solved, manifest, checkpoint, cli, monkeypatch, tmp_path
-):
-    train = ["train", "--data", manifest, "--epochs", 1, "--out", tmp_path / "run"]
-    assert "scratch here, since the pretrained weights could not" in cli(*train).out
+def test_without_weights_it_is_refused_by_name(manifest, cli, tmp_path):
     refused = cli("train", "--data", manifest, "--system", "pretrained", "--out", tmp_path / "no")
     assert (refused.status, "ASCNET_WEIGHTS" in refused.err) == (2, True)
-    monkeypatch.setenv("ASCNET_WEIGHTS", str(checkpoint))
-    assert "already finished" in cli(*train).err
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import soxr
 
 import ascnet
 from ascnet.config.plans import MemberPlan
@@ -11,6 +12,8 @@ from ascnet.config.request import Request
 from ascnet.config.settings import Member, TrainingSettings
 from ascnet.networks.building import build_network, multiply_adds
 from ascnet.training.schedules import Schedule
+from ascnet.training.trainer import Trainer
+from tests.checkpoints import write_checkpoint
 
 
 def cost(member):
@@ -44,9 +47,37 @@ def test_an_inner_network_is_shortened_only_where_that_is_safe(settings, steps_p
     assert schedule.shortened(steps_per_epoch).epochs == epochs
 
 
-def test_scratch_learns_and_only_its_inner_networks_are_brief(manifest, tmp_path):
-    run = ascnet.fit(manifest, system="scratch", out=tmp_path, settings={"network.filters": 8})
-    records = run.member_folder(1, "compact").glob("*.json")
+@pytest.fixture(scope="module")
+def auto(manifest, tmp_path_factory):
+    """A default run without the backbone's weights, and how many clips each network trained on."""
+    sizes, fit = [], Trainer.fit
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            Trainer, "fit", lambda me, b, *rest: sizes.append(len(b.examples)) or fit(me, b, *rest)
+        )
+        return ascnet.fit(manifest, out=tmp_path_factory.mktemp("auto")), sizes
+
+
+def test_scratch_learns_and_only_its_inner_networks_are_brief(auto):
+    records = auto[0].member_folder(1, "compact").glob("*.json")
     epochs = {path.stem: len(json.loads(path.read_text())["history"]) for path in records}
     assert epochs == {"seed0-inner1": 100, "seed0-inner2": 100, "seed0": 135}  # of one step
-    assert [figures["accuracy"] for figures in run.metrics["systems"].values()] == [1, 1]
+    assert [figures["accuracy"] for figures in auto[0].metrics["systems"].values()] == [1, 1]
+
+
+def test_it_trains_on_every_clip_and_survives_a_change_of_recorder(auto, tone):
+    run, sizes = auto
+    fold = run.data.folds[1]
+    assert sizes[0] + sizes[1] == sizes[2] == len(fold.development) == len(fold.validation)
+    for label in run.model.labels:
+        quiet_mono = soxr.resample(tone(label, 500), 16_000, 8000).mean(1) / 10
+        assert run.model.labels[run.model.predict(quiet_mono, 8000).argmax()] == label
+    assert not (run.model.card.needs_stereo or run.model.card.needs_bandwidth_hz)
+
+
+def test_a_run_keeps_the_system_that_it_began_with(auto, manifest, cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("ASCNET_WEIGHTS", str(write_checkpoint(tmp_path / "random.pt")))
+    result = cli("train", "--data", manifest, "--out", auto[0].folder)
+    assert "already finished" in result.err
+    (note,) = [note for note in auto[0].data.corpus_notes if "scratch here" in note]
+    assert "since the pretrained weights could not" in note

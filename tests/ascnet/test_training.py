@@ -6,7 +6,6 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
-import soxr
 import tensorflow as tf
 from filelock import FileLock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -14,7 +13,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import ascnet
 from ascnet.inference.keras_files import load_keras
 from ascnet.training import checkpoints
-from ascnet.training.trainer import Trainer
 
 DCNN = "logmel-mono-none-dcnn"
 
@@ -98,22 +96,6 @@ def test_all_folds_seeds_and_a_refit(manifest, quick, cli, tmp_path):
     assert tag in logged.PluginTagToContent("scalars")
     losses = [tf.make_ndarray(event.tensor_proto) for event in logged.Tensors(tag)]
     assert losses == pytest.approx([epoch["loss"] for epoch in refit["history"]])
-
-
-def test_auto_trains_on_every_clip_and_survives_a_change_of_recorder(
-    manifest, tone, tmp_path, monkeypatch
-):
-    sizes, original = [], Trainer.fit
-    monkeypatch.setattr(
-        Trainer, "fit", lambda me, b, *rest: sizes.append(len(b.examples)) or original(me, b, *rest)
-    )
-    run = ascnet.fit(manifest.parent / "audio", out=tmp_path, settings={"network.filters": 8})
-    fold = run.data.folds[1]
-    assert sizes[0] + sizes[1] == sizes[2] == len(fold.development) == len(fold.validation)
-    for label in run.model.labels:
-        quiet_mono = soxr.resample(tone(label, 500), 16_000, 8000).mean(1) / 10
-        assert run.model.labels[run.model.predict(quiet_mono, 8000).argmax()] == label
-    assert not (run.model.card.needs_stereo or run.model.card.needs_bandwidth_hz)
 
 
 def test_precomputed_maps_with_a_rare_class(quick, cli, tmp_path):
