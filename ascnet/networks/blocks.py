@@ -15,7 +15,8 @@ def convolve(
     x: KerasTensor, filters: int, kernel: Pair, *, padded: bool = True, stride: int = 1
 ) -> KerasTensor:
     """Without a bias, since batch norm follows."""
-    if padded and stride == 1:
+    # With fewer frames than its kernel, oneDNN trains a `same` convolution far more slowly.
+    if padded and stride == 1 and x.shape[1] >= kernel[0]:
         return layers.Conv2D(filters, kernel, padding="same", use_bias=False)(x)
     padding = [size // 2 * (padded or length < size) for size, length in zip(kernel, x.shape[1:])]
     if any(padding):

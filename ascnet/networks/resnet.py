@@ -26,8 +26,9 @@ def resnet(maps: KerasTensor, classes: int, settings: NetworkSettings) -> KerasT
             kernel = np.pad(
                 kernel.sum(2, keepdims=True), [(0, 0), (0, 0), (0, x.shape[3] - 1), (0, 0)]
             )
-        size, padding = kernel.shape[0], "same" if stride == 1 else "valid"
-        if stride > 1 and size > 1:
+        size = kernel.shape[0]
+        padding = "same" if stride == 1 and x.shape[1] >= size else "valid"  # as in `blocks`
+        if padding == "valid" and size > 1:
             x = layers.ZeroPadding2D(size // 2)(x)
         convolution = layers.Conv2D(kernel.shape[3], size, stride, padding, use_bias=False)
         normalisation = BatchNorm(epsilon=1e-5)

@@ -3,12 +3,13 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import tensorflow as tf
-from scipy import fft, special, stats
+from scipy import fft, signal, special, stats
 
 import ascnet
 from ascnet.config.plans import MemberPlan
 from ascnet.config.registry import CLASSIFIERS
 from ascnet.config.settings import Member
+from ascnet.networks.blocks import convolve
 from ascnet.networks.building import build_network, multiply_adds
 from ascnet.networks.fast import BatchNorm, Dropout
 from ascnet.networks.layers import DctFilter, GradientReversal, MeanProbabilities, Windows
@@ -52,6 +53,15 @@ def resnet_folder(tmp_path_factory):
             weights[f"{norm}.{part}"] = np.full(shape[0], value, "f")
     safetensors.numpy.save_file(weights, folder / "model.safetensors")
     return folder
+
+
+@pytest.mark.parametrize(("frames", "padding"), [(1, "valid"), (2, "valid"), (3, "same")])
+def test_a_map_shorter_than_its_kernel_is_padded_apart_to_the_same_values(frames, padding):
+    maps, given = normal(1, frames, 5, 1), keras.Input((frames, 5, 1))
+    model = keras.Model(given, convolve(given, 1, (3, 3)))
+    expected = signal.correlate2d(maps[0, ..., 0], model.get_weights()[0][..., 0, 0], "full")
+    np.testing.assert_allclose(model(maps)[0, ..., 0], expected[1:-1, 1:-1], atol=1e-5)
+    assert model.layers[-1].padding == padding
 
 
 def test_dcnn_is_table_2():
