@@ -76,10 +76,11 @@ class Classifier:
 
 
 def _dcnn(summary: str, builder: str, **traits: Any) -> Classifier:
-    weight = {"network.adversary_weight": Range(min=0.01, max=3.0, log=True)}
     space = DROPOUT | DENSE_UNITS
     if traits.get("adversary"):
-        space, traits["defaults"] = space | weight, {"network": {"adversary_weight": 0.3}}
+        space |= {"network.adversary_weight": Range(min=0.01, max=3.0, log=True)}
+        # Not the setting's own default, which every stored member holds, adversary or not.
+        traits["defaults"] = {"network": {"adversary_weight": 0.3}}
     return Classifier(summary, f"dcnn:{builder}", space=space, frame_wise=True, **traits)
 
 

@@ -1,11 +1,14 @@
 """What makes `scratch` cheap: a slim CNN, and brief networks for the inner folds."""
 
+import io
 import json
+from contextlib import redirect_stdout
 
 import pytest
 import soxr
 
 import ascnet
+from ascnet.cli import main
 from ascnet.config.plans import MemberPlan
 from ascnet.config.profile import Profile
 from ascnet.config.request import Request
@@ -49,13 +52,16 @@ def test_an_inner_network_is_shortened_only_where_that_is_safe(settings, steps_p
 
 @pytest.fixture(scope="module")
 def auto(manifest, tmp_path_factory):
-    """A default run without the backbone's weights, and how many clips each network trained on."""
-    sizes, fit = [], Trainer.fit
-    with pytest.MonkeyPatch.context() as patch:
+    """A default run without the backbone's weights, its networks' clip counts, and its output."""
+    sizes, fit, folder, out = [], Trainer.fit, tmp_path_factory.mktemp("auto"), io.StringIO()
+    with pytest.MonkeyPatch.context() as patch, redirect_stdout(out):
         patch.setattr(
             Trainer, "fit", lambda me, b, *rest: sizes.append(len(b.examples)) or fit(me, b, *rest)
         )
-        return ascnet.fit(manifest, out=tmp_path_factory.mktemp("auto")), sizes
+        with pytest.raises(SystemExit) as stop:
+            main(["train", "--data", str(manifest), "--out", str(folder)])
+    assert not stop.value.code
+    return ascnet.Run(folder), sizes, out.getvalue()
 
 
 def test_scratch_learns_and_only_its_inner_networks_are_brief(auto):
@@ -66,7 +72,7 @@ def test_scratch_learns_and_only_its_inner_networks_are_brief(auto):
 
 
 def test_it_trains_on_every_clip_and_survives_a_change_of_recorder(auto, tone):
-    run, sizes = auto
+    run, sizes, _ = auto
     fold = run.data.folds[1]
     assert sizes[0] + sizes[1] == sizes[2] == len(fold.development) == len(fold.validation)
     for label in run.model.labels:
@@ -79,5 +85,4 @@ def test_a_run_keeps_the_system_that_it_began_with(auto, manifest, cli, monkeypa
     monkeypatch.setenv("ASCNET_WEIGHTS", str(write_checkpoint(tmp_path / "random.pt")))
     result = cli("train", "--data", manifest, "--out", auto[0].folder)
     assert "already finished" in result.err
-    (note,) = [note for note in auto[0].data.corpus_notes if "scratch here" in note]
-    assert "since the pretrained weights could not" in note
+    assert "scratch here, since the pretrained weights could not" in auto[2]
