@@ -32,7 +32,7 @@ setup(
         "kymatio>=0.3,<0.4",
         "markupsafe>=3.0",
         "matplotlib>=3.11",
-        "numpy>=2.5",
+        "numpy>=2.5,<2.6",  # TensorFlow 2.22 cannot be imported with 2.6
         "openpyxl>=3.1",
         "pillow>=13.1",
         "platformdirs>=4.16",
