@@ -74,6 +74,7 @@ function answer(label) {
 }
 
 function show() {
+  history.replaceState(Object.fromEntries(cards.map((card) => [card.key, card.answer])), "");
   const answers = cards.map((card) => card.answer).filter(Boolean);
   classes = [...new Set([...classes, ...answers])]; // a class keeps its key once it has one
   for (const { element, answer, label, proposed } of cards) {
@@ -84,7 +85,7 @@ function show() {
   }
   byId("classes").replaceChildren(...classes.map(classButton));
   byId("names").replaceChildren(...classes.map((name) => new Option(name, name)));
-  const state = isSaved ? ", saved" : isKept ? "" : "; a reload loses them";
+  const state = isSaved ? ", saved" : isKept ? "" : "; closing the page loses them";
   byId("status").textContent = `${answers.length} of ${cards.length} labelled${state}`;
   byId("save").disabled = !answers.length;
 }
@@ -164,6 +165,10 @@ function restore() {
 }
 
 if (cards.length) {
+  // Browsers promise no storage to a page opened from disk, but its history survives a reload.
+  if (!cards.some((card) => stored(card))) {
+    for (const card of cards) card.answer = stored(card, history.state?.[card.key]);
+  }
   restore();
   select(cards.findIndex((card) => !card.answer));
   addEventListener("storage", restore); // the same page in another tab

@@ -94,6 +94,8 @@ def test_new_classes_and_odd_names_stay_text_and_come_back(tab, tone, cli, tmp_p
         press(tab, "Enter")
     tab.wait_for_function(HAS_PLAYED)
     press(tab, "1", "2", "ArrowLeft", "s")  # the third card's answer is taken back
+    assert sorted(tab.evaluate("Object.values(localStorage)")) == [ODD_CLASS, "sea", "sea"]
+    tab.evaluate("localStorage.clear()")  # a browser may lose it
     tab.reload()
     answers = tab.locator("output").all_text_contents()
     assert answers == [f"✓ {ODD_CLASS}", "✓ sea", "", "✓ sea"]
