@@ -4,6 +4,7 @@ One rule fits every network to a small input: along an axis too short for it, an
 convolution pads, and a pool shrinks to what is left.
 """
 
+import numpy as np
 from keras import KerasTensor, layers
 
 from ascnet.networks.fast import BatchNorm
@@ -12,16 +13,25 @@ Pair = tuple[int, int]
 
 
 def convolve(
-    x: KerasTensor, filters: int, kernel: Pair, *, padded: bool = True, stride: int = 1
+    x: KerasTensor,
+    filters: int,
+    kernel: Pair,
+    *,
+    padded: bool = True,
+    stride: int = 1,
+    weights: np.ndarray | None = None,
 ) -> KerasTensor:
     """Without a bias, since batch norm follows."""
     # With fewer frames than its kernel, oneDNN trains a `same` convolution far more slowly.
-    if padded and stride == 1 and x.shape[1] >= kernel[0]:
-        return layers.Conv2D(filters, kernel, padding="same", use_bias=False)(x)
+    is_same = padded and stride == 1 and x.shape[1] >= kernel[0]
     padding = [size // 2 * (padded or length < size) for size, length in zip(kernel, x.shape[1:])]
-    if any(padding):
+    if any(padding) and not is_same:
         x = layers.ZeroPadding2D(tuple(padding))(x)
-    return layers.Conv2D(filters, kernel, stride, use_bias=False)(x)
+    layer = layers.Conv2D(filters, kernel, stride, "same" if is_same else "valid", use_bias=False)
+    x = layer(x)
+    if weights is not None:
+        layer.set_weights([weights])
+    return x
 
 
 def norm_relu(x: KerasTensor) -> KerasTensor:

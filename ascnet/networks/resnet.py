@@ -9,7 +9,7 @@ import safetensors.numpy
 from keras import KerasTensor, layers
 
 from ascnet.config.settings import NetworkSettings
-from ascnet.networks.blocks import by_frame, logits, mean_and_max
+from ascnet.networks.blocks import by_frame, convolve, logits, mean_and_max
 from ascnet.networks.fast import BatchNorm, Dropout
 from ascnet.pipelines.corpora.downloads import is_offline
 from ascnet.pipelines.support.errors import InputError
@@ -20,25 +20,20 @@ WEIGHTS_FILE = "model.safetensors"
 def resnet(maps: KerasTensor, classes: int, settings: NetworkSettings) -> KerasTensor:
     weights = pretrained_weights(settings.pretrained_from)
 
-    def convolve(x: KerasTensor, name: str, norm: str, stride: int = 1) -> KerasTensor:
+    def step(x: KerasTensor, name: str, norm: str, stride: int = 1) -> KerasTensor:
         kernel = weights[f"{name}.weight"].transpose(3, 2, 1, 0)  # time is the picture's width
         if x is maps:  # the first channel is a grey picture; others start with no say
             kernel = np.pad(
                 kernel.sum(2, keepdims=True), [(0, 0), (0, 0), (0, x.shape[3] - 1), (0, 0)]
             )
-        size = kernel.shape[0]
-        padding = "same" if stride == 1 and x.shape[1] >= size else "valid"  # as in `blocks`
-        if padding == "valid" and size > 1:
-            x = layers.ZeroPadding2D(size // 2)(x)
-        convolution = layers.Conv2D(kernel.shape[3], size, stride, padding, use_bias=False)
         normalisation = BatchNorm(epsilon=1e-5)
-        x = normalisation(convolution(x))
-        convolution.set_weights([kernel])
+        x = convolve(x, kernel.shape[3], kernel.shape[:2], stride=stride, weights=kernel)
+        x = normalisation(x)
         parts = ("weight", "bias", "running_mean", "running_var")
         normalisation.set_weights([weights[f"{norm}.{part}"] for part in parts])
         return x
 
-    x = layers.ReLU()(convolve(maps, "conv1", "bn1", 2))
+    x = layers.ReLU()(step(maps, "conv1", "bn1", 2))
     x = layers.MaxPooling2D(3, 2)(layers.ZeroPadding2D(1)(x))
     for stage in range(1, settings.stages + 1):
         for block in itertools.count():
@@ -46,10 +41,10 @@ def resnet(maps: KerasTensor, classes: int, settings: NetworkSettings) -> KerasT
             if f"{at}.conv1.weight" not in weights:
                 break
             stride = 2 if f"{at}.downsample.0.weight" in weights else 1
-            inner = layers.ReLU()(convolve(x, f"{at}.conv1", f"{at}.bn1", stride))
-            inner = convolve(inner, f"{at}.conv2", f"{at}.bn2")
+            inner = layers.ReLU()(step(x, f"{at}.conv1", f"{at}.bn1", stride))
+            inner = step(inner, f"{at}.conv2", f"{at}.bn2")
             if stride > 1:
-                x = convolve(x, f"{at}.downsample.0", f"{at}.downsample.1", stride)
+                x = step(x, f"{at}.downsample.0", f"{at}.downsample.1", stride)
             x = layers.ReLU()(x + inner)
     x = by_frame(layers.AveragePooling2D((1, x.shape[2]), dtype="float32")(x))
     return logits(Dropout(settings.dropout)(mean_and_max(x)), classes)
