@@ -53,6 +53,10 @@ def has_asked_for_onednn() -> bool:
     return os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
 
 
+def is_in_cluster() -> bool:
+    return bool(os.environ.get("TF_CONFIG"))
+
+
 @functools.cache
 def start_tensorflow() -> None:
     """Call before importing a module that imports TensorFlow."""

@@ -1,4 +1,6 @@
+import functools
 import gc
+import importlib
 import os
 import platform
 import shutil
@@ -20,6 +22,9 @@ from ascnet.quiet import start_tensorflow
 if platform.machine().lower() in ("x86_64", "amd64"):
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # as the command trains
 start_tensorflow()
+# TensorFlow records Python's stack for every operation that it traces, and pytest's is deep.
+tf_stack = importlib.import_module("tensorflow.python.util.tf_stack")
+tf_stack.extract_stack = functools.cache(tf_stack.extract_stack)
 gc.freeze()  # or each collection walks through all of TensorFlow
 gc.set_threshold(100_000)  # tracing makes many objects, and little garbage
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -87,6 +92,12 @@ def manifest(tmp_path_factory):
                 rows.append(f"{name},{label},{label}{place},{CITIES[place % 3]},{place // 2 + 1}")
     (root / "clips.csv").write_text("\n".join(rows) + "\n")
     return root / "clips.csv"
+
+
+@pytest.fixture
+def without_map(monkeypatch):
+    """Reports leave out their map of clips, which is much of a small training's time."""
+    monkeypatch.setattr("ascnet.report.embeddings.MOST_POINTS", 0)
 
 
 @pytest.fixture

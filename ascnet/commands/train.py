@@ -15,12 +15,12 @@ from ascnet.config.layering import flattened, nested, parse_assignments, read_to
 from ascnet.config.request import Request
 from ascnet.config.settings import FusionMethod
 from ascnet.pipelines.support.progress import say, warn
-from ascnet.quiet import start_tensorflow
+from ascnet.quiet import is_in_cluster, start_tensorflow
 from ascnet.report.summary import describe_corpus, print_run
-from ascnet.runs.folders import Record, claimed
+from ascnet.runs.folders import STAGING, Record, claimed
 from ascnet.runs.recordings import located
 from ascnet.runs.records import find_or_plan
-from ascnet.runs.run import RUN_LAYOUT, SETTINGS, TENSORBOARD, Run
+from ascnet.runs.run import METRICS, RUN_LAYOUT, SETTINGS, TENSORBOARD, Run
 from ascnet.runs.teacher import Teacher
 
 Data = str | os.PathLike | Sequence[str | os.PathLike]
@@ -72,11 +72,17 @@ def command(
 
 
 def print_result(run: Run) -> None:
-    from ascnet.training.cluster import current_cluster
-
-    if current_cluster().is_chief:
+    if _is_chief():
         print_run(run)
     options.exit_if_skipped(run.data.skipped)
+
+
+def _is_chief() -> bool:
+    if not is_in_cluster():
+        return True
+    from ascnet.training.cluster import current_cluster
+
+    return current_cluster().is_chief
 
 
 def fit(
@@ -122,6 +128,9 @@ def train(
     teacher: Teacher | None = None,
 ) -> Run:
     """Carry an experiment out in a run folder: features, then members, then results."""
+    if not overwrite and _is_finished_here(record, folder):
+        say(f"{folder} is already finished.")
+        return Run(folder)
     start_tensorflow()
     from ascnet.networks.building import seeded
     from ascnet.report.results import write_results
@@ -143,6 +152,14 @@ def train(
                 train_members(experiment, dataset, run, teacher)
             write_results(run, experiment.survey)
     return Run(folder)
+
+
+def _is_finished_here(record: Record, folder: Path) -> bool:
+    """Found without waiting for TensorFlow. Several machines need it, to ask their chief."""
+    if is_in_cluster() or (folder / STAGING).exists() or not (folder / METRICS).is_file():
+        return False
+    with claimed(folder, RUN_LAYOUT, record):  # which refuses other work
+        return Run(folder).is_finished
 
 
 def _sources(data: Data) -> list[str | Path]:

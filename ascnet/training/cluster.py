@@ -3,7 +3,6 @@
 import atexit
 import functools
 import json
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -18,6 +17,7 @@ from ascnet.pipelines.batches import Batches
 from ascnet.pipelines.support.errors import InputError
 from ascnet.pipelines.support.progress import say
 from ascnet.pipelines.support.storage import digest_of
+from ascnet.quiet import is_in_cluster
 
 
 class Cluster:
@@ -109,7 +109,7 @@ class Cluster:
 @functools.cache
 def current_cluster() -> Cluster:
     """Several machines if TF_CONFIG is set, else all of this machine's GPUs."""
-    if os.environ.get("TF_CONFIG"):
+    if is_in_cluster():
         try:
             return Cluster(tf.distribute.MultiWorkerMirroredStrategy())
         except (ValueError, KeyError, RuntimeError) as error:

@@ -13,6 +13,7 @@ from ascnet.pipelines.features import maps
 from ascnet.pipelines.features.cache import entry_files
 from ascnet.training import loop
 
+pytestmark = pytest.mark.usefixtures("without_map")
 DCNN = "logmel-mono-none-dcnn"
 MEMBER = f"fold1/members/{DCNN}/"
 
@@ -105,6 +106,13 @@ def test_a_full_disk_spares_earlier_output(command, finished, manifest, cli, tmp
     with room_for(500):
         result = cli(*words)
     assert (result.status, str(tmp_path) in result.err, contents()) == (2, True, before)
+
+
+def test_a_finished_run_is_found_without_tensorflow(finished, manifest, quick, spawn):
+    script = "import sys; sys.modules['tensorflow'] = None; from ascnet.cli import main; main()"
+    command = ["-c", script, "train", "--data", manifest, "--system", DCNN, "--out", finished]
+    out, err = spawn(*command, settings=quick).communicate()
+    assert ("already finished" in err, "100.0%" in out) == (True, True), err
 
 
 def test_a_cache_cleared_during_training_is_named(finished, train, monkeypatch, tmp_path):
