@@ -12,6 +12,8 @@ import pytest
 
 import ascnet
 
+pytestmark = pytest.mark.usefixtures("without_map")
+
 
 @pytest.fixture
 def stored(own_manifest, tmp_path, monkeypatch):
