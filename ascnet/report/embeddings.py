@@ -1,5 +1,6 @@
 """What the report draws from a run's cached features: a map of clips, and a learning curve."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -121,6 +122,7 @@ def _embeddings(maps: CachedMaps, clips: Sequence[np.ndarray]) -> np.ndarray:
     import tensorflow as tf
 
     from ascnet.inference.keras_files import load_keras
+    from ascnet.inference.model import in_tensorflow
     from ascnet.networks.building import clip_outputs
     from ascnet.pipelines.features.layers import Deltas
 
@@ -129,9 +131,9 @@ def _embeddings(maps: CachedMaps, clips: Sequence[np.ndarray]) -> np.ndarray:
     given = keras.Input(clips[0].shape)
     features = Deltas()(given) if run.data.front_ends[maps.member].deltas else given
     embedder = tf.function(  # for any batch size, or XLA would take seconds to compile some layers
-        keras.Model(given, clip_outputs(network, features)["embedding"]),
+        keras.Model(given, {"embedding": clip_outputs(network, features)["embedding"]}),
         input_signature=[tf.TensorSpec(given.shape)],
         autograph=False,
     )
-    batches = (np.stack(clips[at : at + BATCH_CLIPS]) for at in range(0, len(clips), BATCH_CLIPS))
-    return np.concatenate([np.asarray(embedder(batch), np.float32) for batch in batches])
+    outputs = map(in_tensorflow(embedder), itertools.batched(clips, BATCH_CLIPS, strict=False))
+    return np.concatenate([one["embedding"] for one in outputs], dtype=np.float32)
