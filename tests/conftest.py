@@ -94,10 +94,11 @@ def manifest(tmp_path_factory):
     return root / "clips.csv"
 
 
-@pytest.fixture
-def without_map(monkeypatch):
-    """Reports leave out their map of clips, which is much of a small training's time."""
-    monkeypatch.setattr("ascnet.report.embeddings.MOST_POINTS", 0)
+@pytest.fixture(autouse=True)
+def without_map(request, monkeypatch):
+    """The report's map of clips is much of a small training's time. Shared runs still draw it."""
+    if not request.node.get_closest_marker("draws_map"):
+        monkeypatch.setattr("ascnet.report.embeddings.MOST_POINTS", 0)
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Opening a stored network or model, and the last layer that marks a whole model."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -50,16 +52,23 @@ class Levels(Float32Layer):
         return dict.fromkeys([LEVEL, VARIATION], input_shape[:1])
 
     def call(self, clips: tf.Tensor) -> dict[str, tf.Tensor]:
-        both = clip_by_clip(compiled(self._of_clip), clips)
+        both = clip_by_clip(_level_kernel(self.clip), clips)
         return dict(zip([LEVEL, VARIATION], tf.unstack(both, axis=1)))
-
-    def _of_clip(self, clip: tf.Tensor) -> tf.Tensor:
-        signals = () if self.clip.bands else mixed(clip[None], "leftright")
-        found = levels(clip[None], self.clip, keras.ops, signals)
-        return tf.concat([found[LEVEL], found[VARIATION]], axis=0)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"clip": asdict(self.clip)}
+
+
+@functools.lru_cache(maxsize=32)
+def _level_kernel(form: ClipFormat) -> Callable[[tf.Tensor], tf.Tensor]:
+    """Shared between models, so that a process compiles it once."""
+
+    def of_clip(clip: tf.Tensor) -> tf.Tensor:
+        signals = () if form.bands else mixed(clip[None], "leftright")
+        found = levels(clip[None], form, keras.ops, signals)
+        return tf.concat([found[LEVEL], found[VARIATION]], axis=0)
+
+    return compiled(of_clip)
 
 
 def load_keras(path: Path) -> keras.Model:

@@ -48,6 +48,7 @@ def save(tab, path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
+@pytest.mark.draws_map
 def test_a_suspect_is_heard_corrected_and_trained_on(tab, own_manifest, tmp_path, monkeypatch):
     monkeypatch.setenv("ASCNET_WEIGHTS", str(write_checkpoint(tmp_path / "random.pt")))
     wrong = "audio/low/low3/1.wav"

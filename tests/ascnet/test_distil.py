@@ -27,7 +27,6 @@ from ascnet.runs.recordings import find_recordings
 from ascnet.training import transfer
 from tests import stand_in
 
-pytestmark = pytest.mark.usefixtures("without_map")
 QUICK = {"training.epochs": 20, "network.filters": 8, "features.bands": 16, "split.inner_folds": 0}
 
 

@@ -77,6 +77,12 @@ def varied(manifest, quick, tmp_path_factory):
     return ascnet.fit(manifest, system=systems, out=folder, settings=settings)
 
 
+@pytest.mark.parametrize("classifier", ["texture", "incepgru_v2", "inceplstm"])
+def test_the_varied_members_learn(classifier, varied):
+    (found,) = [one for name, one in varied.metrics["systems"].items() if classifier in name]
+    assert found["accuracy"] > 0.8
+
+
 def stored_graph(folder):
     (stored,) = SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs
     return stored

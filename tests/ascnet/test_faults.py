@@ -13,7 +13,6 @@ from ascnet.pipelines.features import maps
 from ascnet.pipelines.features.cache import entry_files
 from ascnet.training import loop
 
-pytestmark = pytest.mark.usefixtures("without_map")
 DCNN = "logmel-mono-none-dcnn"
 MEMBER = f"fold1/members/{DCNN}/"
 
@@ -115,6 +114,7 @@ def test_a_finished_run_is_found_without_tensorflow(finished, manifest, quick, s
     assert ("already finished" in err, "100.0%" in out) == (True, True), err
 
 
+@pytest.mark.draws_map
 def test_a_cache_cleared_during_training_is_named(finished, train, monkeypatch, tmp_path):
     monkeypatch.setenv("ASCNET_CACHE", str(tmp_path / "cache"))
     with monkeypatch.context() as patched:

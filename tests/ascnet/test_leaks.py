@@ -9,7 +9,6 @@ import soxr
 
 import ascnet
 
-pytestmark = pytest.mark.usefixtures("without_map")
 RATE, CLASSES, PLACES = 16_000, ("dog", "rain", "siren"), 30
 # It learns places by heart: without the guards, it gets most leaked recordings right.
 MEMORISER = {

@@ -8,7 +8,6 @@ import pytest
 import ascnet
 from ascnet.training import trained
 
-pytestmark = pytest.mark.usefixtures("without_map")
 DCNN = "logmel-mono-none-dcnn"
 
 

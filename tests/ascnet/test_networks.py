@@ -17,8 +17,8 @@ from ascnet.networks.optimisers import FusedAdam
 from ascnet.networks.texture import BandStatistics
 
 BY_EPOCHS = [n for n, kind in CLASSIFIERS.items() if kind.summary != "yours" and not kind.solved]
-# These must reach the same accuracy in test_processes.py and test_report_presets.py.
-TRAINED_ELSEWHERE = {"dcnn", "city_adversary", "cnn9"}
+# These must reach the same accuracy in the tests of processes, presets and export.
+TRAINED_ELSEWHERE = {"dcnn", "city_adversary", "cnn9", "texture", "incepgru_v2", "inceplstm"}
 
 
 def normal(*shape, seed=0):

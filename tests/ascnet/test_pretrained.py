@@ -84,6 +84,7 @@ def test_when_auto_is_scratch(profile, layer, reason, weights):
 
 
 @pytest.mark.parametrize("clips", [1, 2])
+@pytest.mark.draws_map
 def test_two_clips_a_class_are_scored_and_one_is_trained_on(clips, weights, tone, cli, tmp_path):
     for number, label in enumerate(LABELS * clips):
         (tmp_path / "data" / label).mkdir(parents=True, exist_ok=True)

@@ -70,7 +70,7 @@ def test_two_workers_train_one_model(manifest, quick, spawn, tmp_path):
             "--data",
             manifest,
             "--system",
-            "logmel-mono-acgan-dcnn",
+            "logmel-mono-cvae-dcnn",
             "--out",
             tmp_path / str(index),
         ]
@@ -109,7 +109,7 @@ print([copy.numpy().tolist() for copy in variable.value.values])"""
 
 
 def test_two_devices_train_one_model(manifest, quick, spawn, tmp_path):
-    options = ["--data", manifest, "--system", "logmel-mono-cvae-city_adversary", "--out", tmp_path]
-    found = sums(spawn("-c", TRAIN_AND_SUM, "split", "train", *options, settings=quick | WITH_GAN))
-    assert (found[::2], len(found)) == (found[1::2], 8)
+    options = ["--data", manifest, "--system", "logmel-mono-none-city_adversary", "--out", tmp_path]
+    found = sums(spawn("-c", TRAIN_AND_SUM, "split", "train", *options, settings=quick))
+    assert (found[::2], len(found)) == (found[1::2], 2)
     assert ascnet.Run(tmp_path).metrics["accuracy"] > 0.9

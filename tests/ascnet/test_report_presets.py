@@ -9,7 +9,6 @@ import soundfile
 import ascnet
 from ascnet.config.presets import I2R_SYSTEMS, PRESETS
 
-pytestmark = pytest.mark.usefixtures("without_map")
 TINY = {"network.dense_units": 16, "training.learning_rate": 0.003}
 # Between them: both features, both shapes of GAN, both judges and the adversary.
 IOA_MEMBERS = ["fbank-avediff-acgan-fcnn", "scalogram-avediff-acgan-city_adversary"]

@@ -3,15 +3,19 @@
 import io
 import json
 from contextlib import redirect_stdout
+from dataclasses import replace
 
 import pytest
 import soxr
 
 import ascnet
 from ascnet.cli import main
+from ascnet.config.layering import merged, nested
 from ascnet.config.plans import MemberPlan
+from ascnet.config.presets import PRESETS
 from ascnet.config.profile import Profile
 from ascnet.config.request import Request
+from ascnet.config.scratch import scratch
 from ascnet.config.settings import Member, TrainingSettings
 from ascnet.networks.building import build_network, multiply_adds
 from ascnet.training.schedules import Schedule
@@ -50,6 +54,11 @@ def test_an_inner_network_is_shortened_only_where_that_is_safe(settings, steps_p
     assert schedule.shortened(steps_per_epoch).epochs == epochs
 
 
+def narrow_scratch(*corpus):
+    """The preset with a quarter of the CNN's filters, to be quick."""
+    return merged(scratch(*corpus), nested({"members.compact.network.filters": 8}))
+
+
 @pytest.fixture(scope="module")
 def auto(manifest, tmp_path_factory):
     """A default run without the backbone's weights, its networks' clip counts, and its output."""
@@ -58,6 +67,7 @@ def auto(manifest, tmp_path_factory):
         patch.setattr(
             Trainer, "fit", lambda me, b, *rest: sizes.append(len(b.examples)) or fit(me, b, *rest)
         )
+        patch.setitem(PRESETS, "auto", replace(PRESETS["auto"], settings=narrow_scratch))
         with pytest.raises(SystemExit) as stop:
             main(["train", "--data", str(manifest), "--out", str(folder)])
     assert not stop.value.code

@@ -12,8 +12,6 @@ import pytest
 
 import ascnet
 
-pytestmark = pytest.mark.usefixtures("without_map")
-
 
 @pytest.fixture
 def stored(own_manifest, tmp_path, monkeypatch):

@@ -82,6 +82,7 @@ def test_the_learning_curve_holds_groups_out():
     assert max(curve["accuracies"]) < 0.8
 
 
+@pytest.mark.draws_map
 def test_a_run_keeps_its_excerpts_tidy_and_fuses_without_audio(
     own_manifest, cli, tmp_path, monkeypatch
 ):

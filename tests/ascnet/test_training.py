@@ -26,7 +26,6 @@ def fit(data, folder, settings, system=DCNN, **options):
     return ascnet.fit(data, system=system, out=folder / "run", settings=settings, **options)
 
 
-@pytest.mark.usefixtures("without_map")
 def test_nothing_depends_on_the_test_clips(manifest, own_manifest, quick, tmp_path):
     for row in read_csv(own_manifest):
         if row["fold"] == "1":
@@ -72,7 +71,6 @@ ascnet.load({str(tmp_path)!r})
     assert (out, "Traceback" in err) == ("True\n", False), err
 
 
-@pytest.mark.usefixtures("without_map")
 def test_all_folds_seeds_and_a_refit(manifest, quick, cli, tmp_path):
     options = ["--fold", "all", "--seeds", 2, "--refit", "--tensorboard", "--out", tmp_path]
     protocol = quick | {"training.schedule": "plateau"}
@@ -100,6 +98,7 @@ def test_all_folds_seeds_and_a_refit(manifest, quick, cli, tmp_path):
     assert losses == pytest.approx([epoch["loss"] for epoch in refit["history"]])
 
 
+@pytest.mark.draws_map
 def test_precomputed_maps_with_a_rare_class(quick, cli, tmp_path):
     random = np.random.default_rng(0)
     for label, count in (("common", 200), ("rare", 5), ("single", 1)):
@@ -119,6 +118,7 @@ def test_precomputed_maps_with_a_rare_class(quick, cli, tmp_path):
     )
 
 
+@pytest.mark.draws_map
 def test_an_untidy_corpus(own_manifest, quick, tone, cli, tmp_path):
     audio = own_manifest.parent / "audio"
     soundfile.write(audio / "copy.flac", *soundfile.read(audio / "low/low0/0.wav", dtype="int16"))
@@ -196,7 +196,6 @@ def test_a_training_that_cannot_work_leaves_no_model(
     assert not list(tmp_path.rglob("*.keras"))
 
 
-@pytest.mark.usefixtures("without_map")
 def test_folders_are_never_overwritten_unasked(manifest, own_manifest, quick, tmp_path):
     run = fit(manifest, tmp_path, quick, epochs=1)
     (run.folder / "notes.txt").write_text("mine")
@@ -217,7 +216,6 @@ def test_folders_are_never_overwritten_unasked(manifest, own_manifest, quick, tm
     assert (run.folder / "notes.txt").read_text() == "mine"
 
 
-@pytest.mark.usefixtures("without_map")
 def test_a_run_that_keeps_running_out_of_disk_ends_as_an_undisturbed_one(
     manifest, quick, cli, tmp_path, monkeypatch
 ):
@@ -266,7 +264,6 @@ def test_a_run_that_keeps_running_out_of_disk_ends_as_an_undisturbed_one(
     np.testing.assert_array_equal(*examples)
 
 
-@pytest.mark.usefixtures("without_map")
 def test_a_damaged_model_is_named_and_rebuilt_without_training(run, manifest, cli, tmp_path):
     folder = shutil.copytree(run.folder, tmp_path / "run")
     (folder / "model.keras").write_bytes((folder / "model.keras").read_bytes()[:-999])
@@ -277,6 +274,7 @@ def test_a_damaged_model_is_named_and_rebuilt_without_training(run, manifest, cl
 
 
 @pytest.mark.parametrize("classes", [2, 500])
+@pytest.mark.draws_map
 def test_few_classes_or_many(classes, tmp_path):
     random = np.random.default_rng(0)
     for label, pattern in enumerate(random.normal(size=(classes, 24))):
