@@ -32,7 +32,7 @@ import runpy, signal
 signal.signal(signal.SIGINT, signal.default_int_handler)
 runpy.run_module("ascnet.train", run_name="__main__")
 """
-WITH_GAN = {"gan.epochs": 2, "gan.rounds": 1, "gan.judge_epochs": 1}
+WITH_GAN = {"gan.epochs": 1, "gan.rounds": 1, "gan.judge_epochs": 1}
 
 
 def free_port():

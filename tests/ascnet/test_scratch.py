@@ -55,8 +55,9 @@ def test_an_inner_network_is_shortened_only_where_that_is_safe(settings, steps_p
 
 
 def narrow_scratch(*corpus):
-    """The preset with a quarter of the CNN's filters, to be quick."""
-    return merged(scratch(*corpus), nested({"members.compact.network.filters": 8}))
+    """The preset with fewer bands and narrower networks, to be quick."""
+    narrow = {"features.bands": 24, "network.filters": 8, "network.dense_units": 32}
+    return merged(scratch(*corpus), nested(narrow))
 
 
 @pytest.fixture(scope="module")

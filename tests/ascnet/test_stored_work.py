@@ -38,9 +38,8 @@ def test_a_finished_run_is_found_in_its_default_folder(stored, cli):
 def test_a_finished_run_can_teach(stored, cli, monkeypatch):
     monkeypatch.setattr("ascnet.report.results.is_calibrated", lambda systems: False)  # to be quick
     (folder,) = Path("runs").iterdir()
-    result = cli(
-        "distil", folder, "--out", "student", "--epochs", 1, "--set", "split.inner_folds=0"
-    )
+    settings = {"split.inner_folds": 0, "network.filters": 4, "features.bands": 16}
+    result = cli("distil", folder, "--out", "student", "--epochs", 1, settings=settings)
     assert result.status == 0, result.err
     teacher, student = (ascnet.Run(Path(one)).data for one in (folder, "student"))
     assert student.folds[1].test == teacher.folds[1].test
