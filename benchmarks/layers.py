@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from ascnet.config.plans import MemberPlan
 from ascnet.config.settings import Member
-from ascnet.networks.building import build_network
+from ascnet.networks.building import bfloat16_is_fast, build_network
 from ascnet.networks.fast import BatchNorm, Dropout
 from ascnet.networks.optimisers import FusedAdam
 from ascnet.pipelines.features.catalogue import MapSpec
@@ -66,5 +66,5 @@ def compare(classifier: str, precision: str) -> str:
 
 if __name__ == "__main__":
     for classifier in BATCHES:
-        for precision in ("float32", "bfloat16"):
+        for precision in ("float32", "bfloat16") if bfloat16_is_fast() else ("float32",):
             print(f"{classifier}, {precision}, CPU ms a step: {compare(classifier, precision)}")
