@@ -1,4 +1,4 @@
-"""How long each preset would take on TAU 2019 fold 1: python -m benchmarks.estimate
+"""How long the reports' presets would take on TAU 2019 fold 1: python -m benchmarks.estimate
 
 Times each kind of step on generated clips like TAU's, and multiplies by TAU's counts.
 """
@@ -38,6 +38,7 @@ TRAINING = DEVELOPMENT - VALIDATION
 STOPPED_EPOCHS = 30  # an assumption, for networks that stop early
 TAU = Profile(48_000, 2, 0, (10.0,) * (CLIPS - TEST))
 TIMED_CLIPS = 128
+OUR_PRESETS = {"auto", "pretrained", "scratch", "student"}
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -131,5 +132,5 @@ if __name__ == "__main__":
         os.chdir(scratch)
         os.environ["ASCNET_CACHE"] = "cache"
         write_corpus(Path(), TIMED_CLIPS)
-        for name in PRESETS:
+        for name in sorted(PRESETS.keys() - OUR_PRESETS):
             print(estimate(name), flush=True)
