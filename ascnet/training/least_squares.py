@@ -1,6 +1,5 @@
 """Weighted ridge regression with a free intercept, and its answers for held-out groups."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -47,65 +46,14 @@ class Dual:
         return self._targets - residuals / self._roots
 
 
-class Folded(ABC):
-    """For more rows than `Dual` can take. It holds out inner folds, in place of single groups."""
-
-    def __init__(self, read_rows: ReadRows, targets: np.ndarray, folds: np.ndarray) -> None:
-        self._read_rows, self._shape = read_rows, targets.shape
-        self._folds = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-        self._least_penalty = LEAST_PENALTY_PER_ROW * len(targets)
-
-    @abstractmethod
-    def solution(self, penalty: float, without_fold: int | None = None) -> np.ndarray:
-        """(values + 1, classes): the kernel, then the intercept."""
-
-    def held_out(self, penalties: list[float]) -> np.ndarray:
-        """(penalties, rows, classes): each row's answer from the regression that lacks its fold."""
-        answers = np.empty((len(penalties), *self._shape), np.float32)
-        for fold, rows in enumerate(self._folds):
-            solutions = np.array([self.solution(penalty, fold) for penalty in penalties])
-            for batch in batches(rows):
-                answers[:, batch] = self._with_ones(batch) @ solutions
-        return answers
-
-    def _with_ones(self, rows: np.ndarray) -> np.ndarray:
-        return np.pad(self._read_rows(rows), [(0, 0), (0, 1)], constant_values=1)
-
-
-class Wide(Folded):
-    """For fewer rows than values, where the rows' inner products are the smaller matrix."""
-
-    def __init__(
-        self, read_rows: ReadRows, targets: np.ndarray, weights: np.ndarray, folds: np.ndarray
-    ) -> None:
-        super().__init__(read_rows, targets, folds)
-        roots = np.sqrt(weights[:, None]).astype(np.float32)
-        self._rows = np.concatenate([*map(read_rows, batches(np.arange(len(roots))))]) * roots
-        self._products = self._rows @ self._rows.T
-        self._sides = np.hstack([roots * targets, roots], dtype=np.float32)
-
-    def solution(self, penalty: float, without_fold: int | None = None) -> np.ndarray:
-        used = np.arange(len(self._rows))
-        if without_fold is not None:
-            used = np.delete(used, self._folds[without_fold])
-        products, sides = self._products[used].take(used, axis=1), self._sides[used]
-        products[np.diag_indices_from(products)] += max(penalty, self._least_penalty)
-        solved = _solve_symmetric(products.T, sides)
-        # A free intercept makes the weighted residuals sum to zero.
-        sums = sides[:, -1] @ solved
-        intercept = sums[:-1] / (sums[-1] or 1)
-        coefficients = np.zeros(self._shape, np.float32)
-        coefficients[used] = solved[:, :-1] - solved[:, -1:] * intercept
-        return np.vstack([self._rows.T @ coefficients, intercept])
-
-
-class Primal(Folded):
+class Primal:
     """For many rows. It reads them in batches, and keeps a Gram matrix for each inner fold."""
 
     def __init__(
         self, read_rows: ReadRows, targets: np.ndarray, weights: np.ndarray, folds: np.ndarray
     ) -> None:
-        super().__init__(read_rows, targets, folds)
+        self._read_rows, self._shape = read_rows, targets.shape
+        self._folds = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
         width = self._with_ones(np.arange(1)).shape[1]
         self._grams = [np.zeros((width, width), np.float32, "F") for _ in self._folds]
         self._moments = np.zeros((len(self._folds), width, targets.shape[1]), np.float32)
@@ -119,20 +67,28 @@ class Primal(Folded):
                 moments += weighted.T @ (roots * targets[batch])
 
     def solution(self, penalty: float, without_fold: int | None = None) -> np.ndarray:
+        """(values + 1, classes): the kernel, then the intercept."""
         used = [fold for fold in range(len(self._folds)) if fold != without_fold]
         gram = np.zeros_like(self._grams[0])
         for fold in used:
             gram += self._grams[fold]
-        penalties = np.full(len(gram), max(penalty, self._least_penalty))
+        penalties = np.full(len(gram), max(penalty, LEAST_PENALTY_PER_ROW * self._shape[0]))
         penalties[-1] /= FREE_INTERCEPT
         gram[np.diag_indices_from(gram)] += penalties
-        return _solve_symmetric(gram, self._moments[used].sum(axis=0))
+        factor = linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
+        return linalg.cho_solve(factor, self._moments[used].sum(axis=0), check_finite=False)
 
+    def held_out(self, penalties: list[float]) -> np.ndarray:
+        """(penalties, rows, classes): each row's answer from the regression that lacks its fold."""
+        answers = np.empty((len(penalties), *self._shape), np.float32)
+        for fold, rows in enumerate(self._folds):
+            solutions = np.array([self.solution(penalty, fold) for penalty in penalties])
+            for batch in batches(rows):
+                answers[:, batch] = self._with_ones(batch) @ solutions
+        return answers
 
-def _solve_symmetric(upper: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    """Only the matrix's upper half is read, and it is overwritten."""
-    factor = linalg.cho_factor(upper, overwrite_a=True, check_finite=False)
-    return linalg.cho_solve(factor, sides, check_finite=False)
+    def _with_ones(self, rows: np.ndarray) -> np.ndarray:
+        return np.pad(self._read_rows(rows), [(0, 0), (0, 1)], constant_values=1)
 
 
 def inner_folds(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:

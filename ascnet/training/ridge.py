@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ascnet.config.head import HeadSettings
 from ascnet.pipelines.support.errors import InputError
 from ascnet.training.held_out import Judge
-from ascnet.training.least_squares import Dual, Primal, ReadRows, Wide, batches, inner_folds
+from ascnet.training.least_squares import Dual, Primal, ReadRows, batches, inner_folds
 
 BLOCKS = ("embedding", "hidden", "inner", "statistics", "stereo")
 # The blocks' weights to choose from. The first of these, and of the penalties, is the default.
@@ -88,7 +88,7 @@ def solve(
         intercept = np.average(errors, axis=0, weights=judge.weights)
     else:
         used, factors = np.flatnonzero(gains), scale * gains
-        folded = (Wide if len(labels) < len(used) else Primal)(
+        primal = Primal(
             lambda rows: ((read_rows(rows) - mean) * factors).take(used, axis=1).astype(np.float32),
             judge.targets,
             judge.weights,
@@ -97,10 +97,10 @@ def solve(
         # More rows want the same penalty if they are news, and one in proportion if they repeat.
         powers = [0] if settings.penalty else [0.5, 0, 1]
         penalties = [choice.penalty * (len(labels) / len(sample)) ** power for power in powers]
-        held_out = folded.held_out(penalties)
+        held_out = primal.held_out(penalties)
         best = judge.best(list(held_out))
         penalty, answers = penalties[best], held_out[best]
-        kernel, solution = np.zeros((len(mean), judge.classes)), folded.solution(penalty)
+        kernel, solution = np.zeros((len(mean), judge.classes)), primal.solution(penalty)
         kernel[used], intercept = solution[:-1], solution[-1]
 
     temperature = judge.temperature(answers)

@@ -68,18 +68,6 @@ def test_many_rows_match_scikit_learn_and_are_never_read_at_once(many_rows):
     assert max(sizes) <= 50 < len(rows)
 
 
-@pytest.mark.parametrize("groups", [4, 6, 7])
-def test_fewer_rows_than_values_match_scikit_learn(groups, monkeypatch):
-    monkeypatch.setattr(ridge, "DUAL_ROWS", 8)
-    monkeypatch.setattr(ridge, "SAMPLE_ROWS", 8)
-    monkeypatch.delattr(ridge, "Primal")
-    rows, labels, groups = corpus(groups)
-    head = solve(rows.__getitem__, labels, groups, BLOCKS, FIXED)
-    folds = least_squares.inner_folds(labels, groups)
-    assert_matches_scikit_learn(head, rows, labels, PredefinedSplit(folds))
-    assert np.isfinite(solve(rows.__getitem__, labels, 0 * labels, BLOCKS).held_out_logits).all()
-
-
 @pytest.mark.parametrize("groups", [300, 900])  # few rows, and many
 @pytest.mark.parametrize("telling", BLOCKS)
 def test_it_leans_on_the_block_that_tells_and_is_calibrated(telling, groups):
