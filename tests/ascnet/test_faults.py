@@ -3,7 +3,6 @@
 import resource
 import shutil
 from contextlib import contextmanager
-from itertools import product
 from pathlib import Path
 
 import pytest
@@ -41,14 +40,14 @@ def halve(path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 
 
+@pytest.mark.parametrize("spoil", [halve, lambda path: path.unlink()], ids=["halved", "removed"])
 @pytest.mark.parametrize(
-    ("name", "spoil"),
+    "name",
     [
-        *product(
-            ["data.json", "metrics.json", "model.keras", MEMBER + "test.npz"], [halve, Path.unlink]
-        ),
-        *((f"{MEMBER}seed0.{kind}", halve) for kind in ("json", "keras", "npz")),
-        (MEMBER + "seed0.keras", Path.unlink),
+        "data.json",
+        "metrics.json",
+        "model.keras",
+        *(MEMBER + name for name in ("test.npz", "seed0.json", "seed0.keras", "seed0.npz")),
     ],
 )
 def test_a_damaged_run_is_named_and_train_mends_it(name, spoil, finished, train, cli, tmp_path):

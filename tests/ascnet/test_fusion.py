@@ -77,10 +77,10 @@ def test_real_systems(real_data):
 
 
 def test_an_ensemble_computes_each_feature_once(manifest, quick, tmp_path):
-    systems = ["logmel-mono-none-dcnn", "delta-mono-none-dcnn"]
+    systems = ["logmel-mono-none-dcnn", "delta-mono-none-dcnn", "mel40-mono-none-dcnn"]
     run = ascnet.fit(manifest, system=systems, seeds=2, epochs=1, out=tmp_path, settings=quick)
     kinds = [type(layer).__name__ for layer in run.model.keras_model.layers]
-    assert (kinds.count("Functional"), kinds.count("FeatureMap")) == (4, 1)
+    assert (kinds.count("Functional"), kinds.count("FeatureMap")) == (6, 2)
 
 
 def test_fuse_makes_one_model_of_finished_runs(run, manifest, quick, cli, tmp_path):
