@@ -175,3 +175,15 @@ def spawn():
     for process in started:
         process.kill()
         process.communicate()
+
+
+@pytest.fixture
+def without_tensorflow(spawn):
+    """Run the command where importing TensorFlow or Keras fails. Returns its stdout and stderr."""
+    script = "import sys; sys.modules.update(tensorflow=None, keras=None); import ascnet.cli"
+
+    def call(*arguments, settings=None):
+        process = spawn("-c", f"{script}; ascnet.cli.main()", *arguments, settings=settings)
+        return process.communicate()
+
+    return call

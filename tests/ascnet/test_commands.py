@@ -28,9 +28,8 @@ from ascnet.version import VERSION
         (["features", "a.wav", "--feature", "fbank", "--out", "maps"], "a.wav does not exist"),
     ],
 )
-def test_help_and_mistakes_need_no_tensorflow(arguments, expected, spawn):
-    script = "import sys; sys.modules['tensorflow'] = None; from ascnet.cli import main; main()"
-    said = "".join(spawn("-c", script, *arguments).communicate())
+def test_help_and_mistakes_need_no_tensorflow(arguments, expected, without_tensorflow):
+    said = "".join(without_tensorflow(*arguments))
     assert (expected in said, "Traceback" in said) == (True, False)
 
 

@@ -50,11 +50,10 @@ def test_an_export_has_every_output_of_the_model(name, exports, run, tone):
         np.testing.assert_allclose(found[output], values, rtol=1e-3, atol=1e-3, err_msg=output)
 
 
-def test_predict_runs_litert_without_tensorflow(exports, manifest, spawn):
-    script = WITHOUT.format(["tensorflow", "keras"]) + "from ascnet.cli import main; main()"
-    out, err = spawn(
-        "-c", script, "predict", exports / "model.tflite", manifest.parent / "audio/low"
-    ).communicate()
+def test_predict_runs_litert_without_tensorflow(exports, manifest, without_tensorflow):
+    out, err = without_tensorflow(
+        "predict", exports / "model.tflite", manifest.parent / "audio/low"
+    )
     assert (out.count(".wav,low,"), err) == (12, "")
 
 

@@ -107,10 +107,9 @@ def test_a_full_disk_spares_earlier_output(command, finished, manifest, cli, tmp
     assert (result.status, str(tmp_path) in result.err, contents()) == (2, True, before)
 
 
-def test_a_finished_run_is_found_without_tensorflow(finished, manifest, quick, spawn):
-    script = "import sys; sys.modules['tensorflow'] = None; from ascnet.cli import main; main()"
-    command = ["-c", script, "train", "--data", manifest, "--system", DCNN, "--out", finished]
-    out, err = spawn(*command, settings=quick).communicate()
+def test_a_finished_run_is_found_without_tensorflow(finished, manifest, quick, without_tensorflow):
+    command = ["train", "--data", manifest, "--system", DCNN, "--out", finished]
+    out, err = without_tensorflow(*command, settings=quick)
     assert ("already finished" in err, "100.0%" in out) == (True, True), err
 
 
